@@ -1,0 +1,61 @@
+"""Run ``python -m benchmarks [SUITE ...]`` to print the figures as Markdown, worst ratio first."""
+
+import argparse
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from benchmarks.measure import Race
+
+SUITES = sorted(path.stem for path in (Path(__file__).parent / "suites").glob("*.py"))
+VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+def print_table(header, rows):
+    if rows:
+        for cells in [header, ["---"] * len(header), *rows]:
+            print("| " + " | ".join(cells) + " |")
+        print(flush=True)
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.4g} s"
+
+
+def race_cells(race):
+    target = f"{race.target:.3g}x {VERDICTS[race.ratio >= race.target]}" if race.target else ""
+    ratio = f"{race.ratio:,.0f}x" if race.ratio >= 100 else f"{race.ratio:.3g}x"
+    times = [duration(race.seconds), race.peer, duration(race.peer_seconds)]
+    return [race.work, *times, ratio, target, race.remark]
+
+
+def run_suite(name):
+    suite = importlib.import_module(f"benchmarks.suites.{name}")
+    print(f"### {suite.__doc__.strip()}\n")
+    lines = []
+    for line in suite.run():
+        print(line, file=sys.stderr)
+        lines.append(line)
+    races = sorted((line for line in lines if isinstance(line, Race)), key=lambda race: race.ratio)
+    print_table(
+        ["Work", "tagmine", "Peer", "Peer's time", "Ratio", "Target", "Remark"],
+        [race_cells(race) for race in races],
+    )
+    print_table(
+        ["Measure", "Value", "Target"],
+        [
+            [line.what, line.value, f"{line.target} {VERDICTS[line.met]}".strip()]
+            for line in lines
+            if not isinstance(line, Race)
+        ],
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    # In-process races give each side one thread. This has to be set before numpy loads.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    for suite_name in parser.parse_args().suites or SUITES:
+        run_suite(suite_name)

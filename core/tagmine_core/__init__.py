@@ -1,0 +1,1 @@
+"""The mathematics: arrays in, small frozen dataclasses out."""

@@ -1,0 +1,1 @@
+"""What the product does: datasets, jobs, analyses, results and figures."""

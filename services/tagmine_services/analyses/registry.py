@@ -1,0 +1,9 @@
+"""The analyses on offer. Validation, OpenAPI, the workers and the docs all read this list."""
+
+from typing import Any
+
+from tagmine_services.analyses.base import Analysis
+
+_OFFERED: list[type[Analysis[Any]]] = []
+
+ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -1,0 +1,71 @@
+"""What can go wrong, each kind with its HTTP status and its RFC 9457 problem document."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+
+class ServiceError(Exception):
+    """A fault to tell the user about, in one sentence that names the cause and the remedy.
+
+    Keywords such as `line`, `column` or `errors` become members of the problem document.
+    """
+
+    status: ClassVar[int] = 500
+    title: ClassVar[str] = "Internal error"
+
+    def __init__(self, detail: str, **members: Any) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.members = members
+
+    def problem(self) -> dict[str, Any]:
+        kind = "urn:tagmine:problem:" + self.title.lower().replace(" ", "-")
+        fixed = {"type": kind, "title": self.title, "status": self.status, "detail": self.detail}
+        return fixed | self.members
+
+
+class UnauthorizedError(ServiceError):
+    status = 401
+    title = "Unauthorized"
+
+
+class ForbiddenError(ServiceError):
+    status = 403
+    title = "Forbidden"
+
+
+class NotFoundError(ServiceError):
+    status = 404
+    title = "Not found"
+
+
+class ConflictError(ServiceError):
+    status = 409
+    title = "Conflict"
+
+
+class TooLargeError(ServiceError):
+    status = 413
+    title = "Too large"
+
+
+class InputError(ServiceError):
+    status = 422
+    title = "Invalid input"
+
+
+class TooManyError(ServiceError):
+    status = 429
+    title = "Too many requests"
+
+
+class UnavailableError(ServiceError):
+    status = 503
+    title = "Service unavailable"
+
+
+def listed(names: Iterable[object], most: int = 10) -> str:
+    """Quote `names` for a message, counting those past the first few."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest if quoted else "none"

@@ -1,0 +1,32 @@
+"""The sizes and rates past which input is refused. Each is set as ``TAGMINE_`` + its name."""
+
+from functools import cache
+
+from pydantic import PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+GIB = 1 << 30
+
+
+class Limits(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TAGMINE_", env_ignore_empty=True)
+
+    max_upload_bytes: PositiveInt = 2 * GIB
+    max_decompressed_bytes: PositiveInt = 2 * GIB
+    max_features: PositiveInt = 5_000_000
+    max_samples: PositiveInt = 10_000
+    max_cells: PositiveInt = 200_000_000
+    max_request_bytes: PositiveInt = 16 << 20
+    max_criterion_depth: PositiveInt = 16
+    max_criteria: PositiveInt = 1_000
+    max_batch_jobs: PositiveInt = 1_000
+    max_queued_jobs: PositiveInt = 10_000
+    max_requests_per_minute: PositiveInt = 60_000
+    max_wait_seconds: PositiveInt = 300
+    max_job_seconds: PositiveFloat = 6 * 3600
+    max_job_bytes: PositiveInt = 8 * GIB
+
+
+@cache
+def limits() -> Limits:
+    return Limits()

@@ -1,0 +1,16 @@
+"""The base of everything that users send as JSON."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class RequestModel(BaseModel):
+    """Unknown fields are errors, so that a misspelt parameter cannot pass unnoticed."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,  # a sample named 10 is a number in YAML
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )

@@ -1,0 +1,48 @@
+"""The pieces that Vega-Lite specs are made of."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tagmine_services.results.result import Spec
+
+SIGNIFICANT_DIGITS = 5
+
+
+def inline(**columns: ArrayLike) -> Spec:
+    """Return a spec's `data`: a record for each element of the columns, which are broadcast.
+
+    So `inline(gene=genes[:, None], sample=samples, count=matrix)` is the matrix in long form.
+    """
+    arrays = np.broadcast_arrays(*map(np.asarray, columns.values()))
+    rows = zip(*(_plain(array.ravel()) for array in arrays), strict=True)
+    return {"values": [dict(zip(columns, row, strict=True)) for row in rows]}
+
+
+def quantitative(field: str, title: str | None, **more: Any) -> Spec:
+    """Return a channel of numbers, for an encoding or a tooltip."""
+    return {"field": field, "type": "quantitative", "title": title} | more
+
+
+def nominal(field: str, title: str | None, **more: Any) -> Spec:
+    """Return a channel of names, which keep the order of the data unless `sort` is given."""
+    return {"field": field, "type": "nominal", "title": title, "sort": None} | more
+
+
+def tooltip(*channels: Spec) -> list[Spec]:
+    """Return a tooltip that shows the fields of these channels under their titles."""
+    shown = ("field", "type", "title", "format")
+    return [{key: channel[key] for key in shown if channel.get(key)} for channel in channels]
+
+
+def _plain(column: np.ndarray[Any, Any]) -> list[Any]:
+    """Return a column as JSON values: fractions rounded, and null for what is not finite."""
+    if column.dtype.kind != "f":
+        return list(column.tolist())
+    numbers = column.astype(np.float64)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        magnitude = np.floor(np.log10(np.abs(numbers)))
+        scale = 10 ** np.clip(SIGNIFICANT_DIGITS - 1 - magnitude, 0, 308)
+        rounded = np.round(numbers * scale) / scale
+    return list(np.where(np.isfinite(rounded), rounded.astype(object), np.array(None)).tolist())

@@ -1,0 +1,109 @@
+"""What all clustering methods share: their input, their result and their interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagmine_core.arrays import Floats, Ints, Mask
+from tagmine_core.progress import Progress, between, unreported
+from tagmine_core.seeds import stream
+
+DEFAULT_SPREAD = 0.5
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The rows to cluster: counts with a size factor for each column, or values with none.
+
+    Only values can hold NaN. Methods are given `usable` rows alone.
+    """
+
+    matrix: Floats
+    size_factors: Floats | None = None
+
+    @property
+    def depths(self) -> Floats:
+        """The size factors, or ones for values."""
+        return np.ones(self.matrix.shape[1]) if self.size_factors is None else self.size_factors
+
+    @property
+    def usable(self) -> Mask:
+        """Which rows have a count, or a value that is not missing."""
+        present = ~np.isnan(self.matrix) if self.size_factors is None else self.matrix
+        return np.asarray(present.any(axis=1))
+
+    def rows(self, which: Ints | Mask) -> "Observations":
+        return Observations(self.matrix[which], self.size_factors)
+
+    def columns(self, which: Ints | Mask) -> "Observations":
+        factors = None if self.size_factors is None else self.size_factors[which]
+        return Observations(np.ascontiguousarray(self.matrix[:, which]), factors)
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """A fit. It is all numbers, so that it can pass from one worker to another."""
+
+    labels: Ints
+    """Each row's index into `centres`. A centre may have no rows."""
+    centres: Floats
+    """One row for each cluster, in the method's own space."""
+    objective: float
+    """Lower is better."""
+    confidence: Floats | None = None
+    """Each row's posterior probability of its cluster, where the method has one of its own."""
+    details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Whatever else was found, such as a map's grid. Single numbers join a job's summary."""
+
+
+class Method(ABC):
+    """A way to cluster, bound to its rows so that what it prepares serves every k and start."""
+
+    description: ClassVar[str]
+    """Completes "The rows were clustered by ..."."""
+    citations: ClassVar[tuple[str, ...]] = ()
+    needs_counts: ClassVar[bool] = True
+    """A method that does not need them takes counts as well as values, and values with gaps."""
+    models_counts: ClassVar[bool] = False
+    """Whether the method is judged by a Poisson deviance, and not by squared distances."""
+    finds_k: ClassVar[bool] = False
+    """Whether the method settles its own number of clusters, whatever k it is given."""
+    default_restarts: ClassVar[int] = 10
+    seconds_per_cell: ClassVar[float] = 1e-9
+    """A rough cost of one start for each row, column and cluster, to plan shards by."""
+
+    def __init__(self, data: Observations, spread: float = DEFAULT_SPREAD) -> None:
+        self.data = data
+        self.spread = spread
+
+    @abstractmethod
+    def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
+        """Fit once, with k from 1 to the number of rows. Rows may be duplicates."""
+
+    @abstractmethod
+    def assign(self, clustering: Clustering) -> Ints:
+        """Label these rows by a fit of the same method to other rows with the same columns."""
+
+    def fit(
+        self, k: int, seed: int, starts: range | None = None, progress: Progress = unreported
+    ) -> Clustering:
+        """Return the best of the numbered starts. Ties go to the first."""
+        starts = starts or range(self.default_restarts)
+        step = 1 / len(starts)
+        fits = (
+            self.start(k, stream(seed, start), between(progress, done * step, (done + 1) * step))
+            for done, start in enumerate(starts)
+        )
+        return min(fits, key=lambda fit: fit.objective)
+
+
+def cluster_numbers(clustering: Clustering) -> Ints:
+    """Number the centres from 1, largest first, ties by their first row; 0 for an empty one."""
+    used, first_rows, sizes = np.unique(clustering.labels, return_index=True, return_counts=True)
+    numbers = np.zeros(len(clustering.centres), dtype=np.int64)
+    numbers[used[np.lexsort((first_rows, -sizes))]] = np.arange(1, len(used) + 1)
+    return numbers

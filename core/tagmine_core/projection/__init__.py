@@ -1,0 +1,1 @@
+"""Maps of a table's rows in two or three dimensions."""

@@ -26,6 +26,13 @@ class Limits(BaseSettings):
     max_job_seconds: PositiveFloat = 6 * 3600
     max_job_bytes: PositiveInt = 8 * GIB
 
+    def passed(self, limit: str, unit: str) -> str:
+        """Word the refusal of something that is past `limit`."""
+        return (
+            f"The limit of {getattr(self, limit):,.0f} {unit} is passed; stay within it, "
+            f"or ask the operator to raise TAGMINE_{limit.upper()}."
+        )
+
 
 @cache
 def limits() -> Limits:

@@ -59,6 +59,8 @@ class Analysis(ABC, Generic[P]):
     params_model: ClassVar[type[RequestModel]]
     examples: ClassVar[Sequence[Mapping[str, Any]]] = ({},)
     """Parameters that run on the simulated dataset and reach every compiled kernel."""
+    gives: ClassVar[Sequence[str]] = ()
+    """What other jobs can take from this one: a ``k``, a ``clustering`` or a ``dataset``."""
 
     params: P
     data: Selection

@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from tagmine_core.arrays import Floats, Mask
 from tagmine_services.datasets.dataset import Dataset
 from tagmine_services.datasets.sheets import known_samples, sheet_column
 from tagmine_services.errors import InputError, listed
+from tagmine_services.limits import limits
 from tagmine_services.models import RequestModel
 
 Operator = Literal["<", "<=", ">", ">="]
@@ -146,6 +147,19 @@ def _leading_key(criterion: Any) -> str | None:
     return next((key for key in keys if key in fields), None) if isinstance(fields, dict) else None
 
 
+def _within_limits(criterion: Any) -> Any:
+    level, depth, size = [criterion], 0, 0
+    while level:
+        depth, size = depth + 1, size + len(level)
+        if depth > limits().max_criterion_depth:
+            raise ValueError(limits().passed("max_criterion_depth", "levels of criteria"))
+        if size > limits().max_criteria:
+            raise ValueError(limits().passed("max_criteria", "parts of one criterion"))
+        groups = [part.get("any") or part.get("all") for part in level if isinstance(part, dict)]
+        level = [part for group in groups if isinstance(group, list) for part in group]
+    return criterion
+
+
 Criterion = Annotated[
     Annotated[SumCriterion, Tag("sum")]
     | Annotated[JobCriterion, Tag("job")]
@@ -158,4 +172,5 @@ Criterion = Annotated[
         custom_error_type="criterion",
         custom_error_message="A criterion needs one of sum, column, ids, job, any or all",
     ),
+    BeforeValidator(_within_limits),
 ]

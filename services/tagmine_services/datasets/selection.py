@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field, PositiveInt
 
 from tagmine_core.arrays import Floats, Ints, Mask
@@ -38,8 +39,11 @@ class Selection:
     Jobs share a selection, so its arrays must not be changed.
     """
 
-    def __init__(self, dataset: Dataset, rows: Ints, sample_names: list[str]) -> None:
+    def __init__(
+        self, dataset: Dataset, select: Select, rows: Ints, sample_names: list[str]
+    ) -> None:
         self.dataset = dataset
+        self.select = select
         self.kind = dataset.kind
         self.rows = rows
         """Each feature's row in the file."""
@@ -61,10 +65,10 @@ class Selection:
             msg = "No feature meets `select.where`; loosen the criterion or check its names."
             raise InputError(msg)
         if select.top and select.top < len(rows):
-            wider = cls(dataset, rows, names)
+            wider = cls(dataset, select, rows, names)
             depths = wider.size_factors("total") if dataset.kind == "counts" else None
             rows = rows[most_variable(wider.matrix, select.top, depths)]
-        return cls(dataset, rows, names)
+        return cls(dataset, select, rows, names)
 
     @cached_property
     def matrix(self) -> Floats:
@@ -154,7 +158,7 @@ class Selection:
         table = pa.table(dict(columns))
         if kept is not None:
             table = table.take(pa.array(np.cumsum(kept) - 1, mask=~kept))
-            reasons = pa.compute.if_else(kept, pa.scalar(None, pa.string()), reason)
+            reasons = pc.if_else(kept, pa.scalar(None, pa.string()), reason)
             table = table.append_column("reason", reasons)
         table = table.add_column(0, axis.removesuffix("s"), self.ids(axis))
         return table.take(np.argsort(self.rows if axis == "features" else self.sheet_rows))

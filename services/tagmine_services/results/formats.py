@@ -1,0 +1,132 @@
+"""A table as JSON, CSV, TSV, Parquet or a workbook."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+from pydantic_core import to_json
+
+from tagmine_services.errors import InputError
+
+Extension = Literal["json", "csv", "tsv", "parquet", "xlsx"]
+
+CELLS_PER_PIECE = 100_000
+WORKBOOK_ROWS, WORKBOOK_COLUMNS, WORKBOOK_CELLS = 1_048_575, 16_384, 10_000_000
+
+_FORMULA = r"^(\s*[=+\-@].|[\t\r])"
+_NUMBER = r"^[+-][0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?$"
+
+
+def _json(table: pa.Table) -> Iterator[bytes]:
+    yield b'{"items":['
+    for index, piece in enumerate(_pieces(table)):
+        yield (b"," if index else b"") + to_json(piece.to_pylist())[1:-1]
+    yield b"]}"
+
+
+def _csv(table: pa.Table) -> Iterator[bytes]:
+    columns = [_defused(column) if _is_text(column) else column for column in table.columns]
+    names = _defused(pa.array(table.column_names)).to_pylist()
+    return _delimited(pa.table(columns, names=names), ",")
+
+
+def _defused(texts: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    texts = texts.cast(pa.string())
+    runs = pc.and_not(
+        pc.match_substring_regex(texts, "(?s)" + _FORMULA), pc.match_substring_regex(texts, _NUMBER)
+    )
+    return pc.if_else(runs, pc.binary_join_element_wise("'", texts, ""), texts)
+
+
+def _delimited(table: pa.Table, delimiter: str) -> Iterator[bytes]:
+    header = io.StringIO()
+    csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(table.column_names)
+    yield header.getvalue().encode()
+
+    # Arrow quotes all text or none, and bare ids suit `cut` and `join`. Semicolons need quotes in
+    # CSV because a spreadsheet may split there and find a formula.
+    special = '["\r\n\t]' if delimiter == "\t" else '["\r\n\t,;]'
+    texts = (column.cast(pa.string()) for column in table.columns if _is_text(column))
+    quoted = any(pc.any(pc.match_substring_regex(text, special)).as_py() for text in texts)
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"
+    )
+    for piece in _pieces(table):
+        sink = io.BytesIO()
+        pyarrow.csv.write_csv(piece, sink, options)
+        yield sink.getvalue()
+
+
+def _parquet(table: pa.Table) -> Iterator[bytes]:
+    sink = io.BytesIO()
+    pq.write_table(table, sink, compression="zstd")
+    return iter([sink.getvalue()])
+
+
+def _xlsx(table: pa.Table) -> Iterator[bytes]:
+    import xlsxwriter
+
+    rows, columns = table.shape
+    if rows > WORKBOOK_ROWS or columns > WORKBOOK_COLUMNS or rows * columns > WORKBOOK_CELLS:
+        msg = (
+            f"A workbook holds at most {WORKBOOK_ROWS:,} rows and {WORKBOOK_CELLS:,} cells, and "
+            f"this table is {rows:,} by {columns:,}; ask for .tsv or .parquet."
+        )
+        raise InputError(msg)
+
+    sink = io.BytesIO()
+    with xlsxwriter.Workbook(sink, {"constant_memory": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.freeze_panes(1, 1)
+        sheet.set_column(0, columns - 1, 18)
+        # `write` would take text for a formula or a link.
+        writers = {str: sheet.write_string, bool: sheet.write_boolean}
+        for index, cells in enumerate(_rows(table)):
+            for column, cell in enumerate(cells):
+                if cell is not None:
+                    writers.get(type(cell), sheet.write_number)(index, column, cell)
+    return iter([sink.getvalue()])
+
+
+def _rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
+    yield tuple(table.column_names)
+    for piece in _pieces(table):
+        yield from zip(*(column.to_pylist() for column in piece.columns), strict=True)
+
+
+def _pieces(table: pa.Table) -> Iterator[pa.Table]:
+    rows = max(1, CELLS_PER_PIECE // table.num_columns)
+    return (table.slice(start, rows) for start in range(0, table.num_rows, rows))
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    kind = column.type
+    return (
+        pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_dictionary(kind)
+    )
+
+
+@dataclass(frozen=True)
+class Format:
+    media_type: str
+    pieces: Callable[[pa.Table], Iterator[bytes]]
+
+
+FORMATS: dict[Extension, Format] = {
+    "json": Format("application/json", _json),
+    "csv": Format("text/csv; charset=utf-8", _csv),
+    "tsv": Format("text/tab-separated-values; charset=utf-8", lambda t: _delimited(t, "\t")),
+    "parquet": Format("application/vnd.apache.parquet", _parquet),
+    "xlsx": Format("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", _xlsx),
+}
+
+
+def encode(table: pa.Table, extension: Extension) -> bytes:
+    return b"".join(FORMATS[extension].pieces(table))

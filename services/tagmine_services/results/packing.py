@@ -1,0 +1,74 @@
+"""A result as the bytes that are stored."""
+
+import platform
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+
+from tagmine_services.database.blobs import Blobs, packed_json, packed_table
+from tagmine_services.results.result import Result
+
+
+class Provenance(BaseModel):
+    analysis: str
+    dataset: str
+    digest: str
+    params: dict[str, Any]
+    select: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+
+
+class ResultView(BaseModel):
+    summary: dict[str, Any]
+    finding: str
+    tables: list[str]
+    figures: list[str]
+    files: list[str]
+    notes: list[str]
+    methods: str
+    citations: list[str]
+    provenance: Provenance
+
+
+@cache
+def versions() -> dict[str, str]:
+    packages = ("tagmine", "numpy", "scipy", "numba", "scikit-learn")
+    return {name: version(name) for name in packages} | {"python": platform.python_version()}
+
+
+def packed_contents(result: Result) -> Blobs:
+    tables = {name: packed_table(_without_nan(table)) for name, table in result.tables.items()}
+    return (
+        {f"tables/{name}": data for name, data in tables.items()}
+        | {f"figures/{name}": packed_json(vars(figure)) for name, figure in result.figures.items()}
+        | {f"files/{name}": text.encode() for name, text in result.files.items()}
+    )
+
+
+def packed_view(result: Result, request: Mapping[str, Any], digest: str, **made: str) -> Blobs:
+    """Encode the document that describes a result. `made` names the dataset that it made."""
+    view = ResultView(
+        summary={**result.summary, **made},
+        finding=result.finding,
+        tables=list(result.tables),
+        figures=list(result.figures),
+        files=list(result.files),
+        notes=list(dict.fromkeys(result.notes)),
+        methods=result.methods,
+        citations=list(result.citations),
+        provenance=Provenance(**request, digest=digest, versions=versions()),
+    )
+    return {"result": packed_json(dict(view))}
+
+
+def _without_nan(table: pa.Table) -> pa.Table:
+    for index, column in enumerate(table.columns):
+        if pa.types.is_floating(column.type) and not pc.all(finite := pc.is_finite(column)).as_py():
+            table = table.set_column(index, table.field(index), pc.if_else(finite, column, None))
+    return table

@@ -1,0 +1,24 @@
+"""Where the service keeps things, from ``TAGMINE_`` variables."""
+
+from pathlib import Path
+
+from pydantic import PositiveFloat, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TAGMINE_", env_ignore_empty=True)
+
+    data_dir: Path
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    api_key: SecretStr | None = None
+    lease_seconds: PositiveFloat = 30
+    callback_hosts: str = ""
+    warm_up: bool = True
+    log_level: str = "INFO"
+
+    def embedded(self, name: str) -> Path:
+        """Return a path in the data directory, which only its user may enter if it is new."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data_dir.resolve() / name

@@ -1,0 +1,50 @@
+"""Storing datasets and getting them back."""
+
+from functools import lru_cache
+from typing import Literal
+
+import pyarrow as pa
+
+from tagmine_services.database import blobs
+from tagmine_services.database.connection import Database
+from tagmine_services.datasets.dataset import Content, Dataset
+from tagmine_services.datasets.digest import digest
+from tagmine_services.projects.idempotency import Write
+from tagmine_services.uploads.shelves import DATASETS, DatasetView
+
+TableName = Literal["matrix", "samples", "features"]
+
+
+def packed(project: str, content: Content, name: str, **origin: str) -> Write:
+    """Encode a dataset, and return what stores it. `origin` is its `parent` and its `job`."""
+    total = sum(size for _, size in sorted(Dataset.of(content).library_sizes.items()))
+    return DATASETS.packed(
+        project,
+        {"matrix": content.matrix, "features": content.features, "samples": content.samples},
+        name=name,
+        kind=content.kind,
+        n_features=content.matrix.num_rows,
+        n_samples=content.matrix.num_columns,
+        samples=content.matrix.column_names,
+        total=int(total) if total.is_integer() else total,
+        sample_columns=content.samples.column_names[1:],
+        feature_columns=content.features.column_names[1:],
+        digest=digest(content),
+        notes=content.notes,
+        **origin,
+    )
+
+
+@lru_cache(maxsize=2)
+def load(db: Database, project: str, dataset_id: str) -> tuple[DatasetView, Dataset]:
+    view = DATASETS.get(db, project, dataset_id)
+    features, samples = (blobs.get_table(db, view.id, name) for name in ("features", "samples"))
+    dataset = Dataset(view.kind, features, samples, lambda: blobs.get_table(db, view.id, "matrix"))
+    return view, dataset
+
+
+def table(db: Database, project: str, dataset_id: str, name: TableName) -> pa.Table:
+    stored = DATASETS.table(db, project, dataset_id, name)
+    if name != "matrix":
+        return stored
+    return stored.add_column(0, "feature", blobs.get_table(db, dataset_id, "features").column(0))

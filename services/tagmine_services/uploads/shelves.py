@@ -1,0 +1,102 @@
+"""The things that projects upload. Each is a description and some tables, and never changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from tagmine_services.database import blobs
+from tagmine_services.database.connection import Database
+from tagmine_services.database.paging import Page, Paging, newest_first
+from tagmine_services.database.schema import new_id, now, uploads
+from tagmine_services.datasets.dataset import Kind
+from tagmine_services.errors import NotFoundError
+from tagmine_services.projects.erasure import erase
+from tagmine_services.projects.idempotency import Write
+
+
+class UploadView(BaseModel):
+    id: str
+    name: str
+    created_at: datetime
+    notes: list[str]
+
+
+class DatasetView(UploadView):
+    kind: Kind
+    n_features: int
+    n_samples: int
+    samples: list[str]
+    total: int | float | None
+    sample_columns: list[str]
+    feature_columns: list[str]
+    digest: str
+    parent: str | None = None
+    job: str | None = None
+
+
+class GeneSetsView(UploadView):
+    n_sets: int
+    n_members: int
+
+
+class TranscriptomeView(UploadView):
+    n_transcripts: int
+
+
+V = TypeVar("V", bound=UploadView)
+
+
+@dataclass(frozen=True)
+class Shelf(Generic[V]):
+    name: str
+    prefix: str
+    view: type[V]
+
+    def packed(self, project: str, tables: Mapping[str, pa.Table], **description: Any) -> Write:
+        """Encode a new upload, and return what stores it."""
+        view = self.view(id=new_id(self.prefix), created_at=now(), **description)
+        encoded = {name: blobs.packed_table(table) for name, table in tables.items()}
+
+        def write(connection: sa.Connection) -> str:
+            row = {"id": view.id, "project": project, "shelf": self.name}
+            connection.execute(
+                sa.insert(uploads), row | {"description": view.model_dump(mode="json")}
+            )
+            blobs.put(connection, view.id, encoded)
+            return view.id
+
+        return write
+
+    def get(self, db: Database, project: str, upload_id: str) -> V:
+        for row in db.rows(self._owned(project).where(uploads.c.id == upload_id)):
+            return self.view(**row.description)
+        raise self.missing(upload_id)
+
+    def table(self, db: Database, project: str, upload_id: str, name: str) -> pa.Table:
+        return blobs.get_table(db, self.get(db, project, upload_id).id, name)
+
+    def page(self, db: Database, project: str, paging: Paging) -> Page[V]:
+        query = self._owned(project)
+        return newest_first(db, query, paging, lambda row: self.view(**row.description))
+
+    def delete(self, db: Database, project: str, upload_id: str) -> None:
+        self.get(db, project, upload_id)
+        with db.writing(project) as connection:
+            erase(connection, uploads, upload_id)
+        db.scrub()
+
+    def missing(self, upload_id: str) -> NotFoundError:
+        return NotFoundError(f"There is no {self.name} {upload_id!r}; use the id of an upload.")
+
+    def _owned(self, project: str) -> sa.Select[Any]:
+        return sa.select(uploads).where(uploads.c.project == project, uploads.c.shelf == self.name)
+
+
+DATASETS = Shelf("dataset", "ds", DatasetView)
+GENE_SETS = Shelf("gene set collection", "gs", GeneSetsView)
+TRANSCRIPTOMES = Shelf("transcriptome", "tx", TranscriptomeView)

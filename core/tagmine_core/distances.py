@@ -1,0 +1,142 @@
+"""Distances between the rows of a matrix, computed a block of rows at a time.
+
+Nothing of size n x n is held unless `Distances.square` is asked for.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Mask
+from tagmine_core.jit import fast_kernel
+from tagmine_core.progress import Progress, tracked, unreported
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+BLOCK_CELLS = 1 << 17
+FEWEST_SHARED_CELLS = 3
+"""Two points always lie on a line, so a correlation over fewer than three says nothing."""
+_TILE = 512
+
+
+@dataclass(frozen=True)
+class Distances:
+    n: int
+    rows: Callable[[slice], Floats]
+    """Gives a new array of the distances from some of the rows to all."""
+
+    def blocks(self, progress: Progress = unreported) -> Iterator[tuple[slice, Floats]]:
+        """Yield the whole matrix in blocks of rows that fit the cache, its diagonal exactly 0."""
+        step = max(8, BLOCK_CELLS // self.n)
+        for start in tracked(range(0, self.n, step), progress):
+            some = slice(start, min(start + step, self.n))
+            block = self.rows(some)
+            np.fill_diagonal(block[:, some], 0)
+            yield some, block
+
+    def square(self, progress: Progress = unreported) -> Floats:
+        square = np.empty((self.n, self.n))
+        for some, block in self.blocks(progress):
+            square[some] = block
+        return square
+
+
+def euclidean(points: Floats) -> Distances:
+    """Straight-line distances. With missing cells, the sum over the shared ones is scaled up.
+
+    Two rows that share no cell are as far apart as two rows typically are.
+    """
+    points = np.ascontiguousarray(points, dtype=np.float64)
+    columns = points.T.copy()
+    if not np.isnan(points).any():
+        return Distances(len(points), lambda some: np.sqrt(_squares(points[some], columns)))
+
+    present = np.isfinite(columns).astype(np.float64)
+    typical = 2 * np.ma.masked_invalid(points).var(axis=0).filled(0).sum()
+
+    def rows(some: slice) -> Floats:
+        shared = present[:, some].T @ present
+        scaled = _squares(points[some], columns) * len(columns) / np.maximum(shared, 1)
+        return np.sqrt(np.where(shared > 0, scaled, typical))
+
+    return Distances(len(points), rows)
+
+
+@fast_kernel
+def _squares(points: Floats, columns: Floats) -> Floats:
+    """Sum squared differences. Unlike a matrix product, this leaves equal rows at exactly 0."""
+    sums = np.zeros((len(points), columns.shape[1]))
+    for start in range(0, columns.shape[1], _TILE):
+        for row in range(len(points)):
+            tile = sums[row, start : start + _TILE]
+            for column in range(len(columns)):
+                own, others = points[row, column], columns[column, start : start + _TILE]
+                for other in range(len(tile)):
+                    square = (others[other] - own) ** 2
+                    tile[other] += square if square > 0 else 0.0  # NaN adds nothing
+    return sums
+
+
+def pearson(points: Floats) -> Distances:
+    """One minus the correlation, over the cells that both rows have. A flat row's is 0."""
+    units = unit_rows(points)
+    if np.isnan(points).any():
+        return _pearson_of_shared_cells(units, np.isfinite(points))
+    opposite = -units.T.copy()
+
+    def rows(some: slice) -> Floats:
+        block = units[some] @ opposite
+        block += 1
+        return np.abs(block, out=block)  # rounding can leave equal rows a hair under 0
+
+    return Distances(len(points), rows)
+
+
+def spearman(points: Floats) -> Distances:
+    """The Pearson distance of ranks. A row with missing cells is ranked over those it has."""
+    from scipy.stats import rankdata
+
+    return pearson(rankdata(points, axis=1, nan_policy="omit"))
+
+
+def unit_rows(points: Floats) -> Floats:
+    """Centre each row and scale it to length 1. Flat rows and missing cells become 0."""
+    present = np.isfinite(points)
+    filled = np.where(present, points, 0)
+    means = filled.sum(axis=1, keepdims=True) / np.maximum(present.sum(axis=1, keepdims=True), 1)
+    centred = np.where(present, filled - means, 0)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    varies = lengths > 1e-12 * np.abs(means)
+    return np.asarray(np.divide(centred, lengths, out=np.zeros_like(centred), where=varies))
+
+
+def _pearson_of_shared_cells(units: Floats, present: Mask) -> Distances:
+    powers = np.stack([present.T, units.T, units.T**2])
+
+    def rows(some: slice) -> Floats:
+        own = powers[:, :, some].transpose(0, 2, 1)
+        shared, x, xx = np.split(np.vstack(list(own)) @ powers[0], 3)
+        y, xy = np.split(np.vstack(list(own[:2])) @ powers[1], 2)
+        spreads = shared * xx - x**2, shared * (own[0] @ powers[2]) - y**2
+        known = (shared >= FEWEST_SHARED_CELLS) & (np.minimum(*spreads) > 1e-12)
+        scale = np.sqrt(np.where(known, spreads[0] * spreads[1], np.inf))
+        return np.abs(1 - (shared * xy - x * y) / scale)
+
+    return Distances(len(units), rows)
+
+
+def with_knowledge(
+    distances: Distances, members: "csr_array", weight: float, progress: Progress = unreported
+) -> Distances:
+    """Scale `distances` to at most 1 - `weight`, and add `weight` where two rows share no set."""
+    largest = max(block.max() for _, block in distances.blocks(progress)) or 1.0
+    by_set = members.T.tocsr()
+
+    def rows(some: slice) -> Floats:
+        strangers = (members[some] @ by_set).toarray() == 0
+        return np.asarray(distances.rows(some) * ((1 - weight) / largest) + weight * strangers)
+
+    return Distances(distances.n, rows)

@@ -1,0 +1,87 @@
+"""A binary tree over rows, and the ways to cut it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Ints
+
+MOST_AUTOMATIC_CLUSTERS = 30
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes are numbered as in SciPy: the n leaves first, then merge m makes node n + m."""
+
+    children: Ints
+    heights: Floats
+    """These rise from merge to merge, except under pooled linkage."""
+
+    @classmethod
+    def of(cls, kept: Ints, gone: Ints, heights: Floats) -> "Tree":
+        """Number merges that name each group by one of its leaves, and the union by `kept`."""
+        n = len(heights) + 1
+        node = list(range(n))
+        children = []
+        for made, (one, other) in enumerate(zip(kept.tolist(), gone.tolist(), strict=True), n):
+            children.append(sorted((node[one], node[other])))
+            node[one] = made
+        return cls(np.array(children, dtype=np.int64).reshape(-1, 2), heights)
+
+    @classmethod
+    def by_height(cls, kept: Ints, gone: Ints, heights: Floats) -> "Tree":
+        """As `of`, for merges that come in any order that has children before their parents."""
+        order = np.argsort(heights, kind="stable")
+        return cls.of(kept[order], gone[order], heights[order])
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.heights) + 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of leaves under each node."""
+        sizes = [1] * self.n_leaves
+        for left, right in self.children.tolist():
+            sizes.append(sizes[left] + sizes[right])
+        return np.array(sizes)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """The place of each node's first leaf in a drawing of the tree."""
+        sizes = self.sizes.tolist()
+        starts = [0] * len(sizes)
+        for node, (left, right) in reversed(list(enumerate(self.children.tolist(), self.n_leaves))):
+            starts[left], starts[right] = starts[node], starts[node] + sizes[left]
+        return np.array(starts)
+
+    @property
+    def places(self) -> Ints:
+        """The place of each leaf in a drawing of the tree."""
+        return self.starts[: self.n_leaves]
+
+    @cached_property
+    def levels(self) -> Floats:
+        """The height of each node, raised where need be so that none lies under an earlier one."""
+        return np.concatenate([np.zeros(self.n_leaves), np.maximum.accumulate(self.heights)])
+
+    def cut(self, k: int) -> Ints:
+        """Label the leaves from 0, left to right, by undoing the last k - 1 merges.
+
+        Rows at no distance from each other stay together, so there may be fewer than k clusters.
+        """
+        k = min(k, self.clusters_at(0))
+        edges = np.sort(self.starts[self.children[self.n_leaves - k :, 1]])
+        return np.searchsorted(edges, self.places, side="right")
+
+    def clusters_at(self, height: float) -> int:
+        """Count the clusters that the merges up to `height` leave."""
+        return 1 + int(np.count_nonzero(self.levels > height + _ROUNDING * self.levels[-1]))
+
+    def clearest_k(self) -> int:
+        """Return the k whose cut lies in the widest gap between successive heights."""
+        from_top = self.levels[self.n_leaves :][::-1][:MOST_AUTOMATIC_CLUSTERS]
+        gaps = -np.diff(from_top)
+        return int(np.argmax(gaps)) + 2 if gaps.any() else 1

@@ -1,0 +1,140 @@
+"""The costs that k-means can minimise.
+
+Each is written as ``offset(row) + features(row) · coefficients(centre)``, so that scoring every
+row against every centre is one matrix product.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.clustering.profiles import pooled_profiles
+from tagmine_core.jit import fast_kernel
+
+Reals = NDArray[np.floating[Any]]
+"""Single precision as a rule, and double where single cannot tell the centres apart."""
+
+
+class Geometry(ABC):
+    def __init__(self, statistics: Floats) -> None:
+        self.statistics = np.ascontiguousarray(statistics, np.float64)
+        """For each row, the numbers whose sums over a cluster give its centre."""
+
+    @abstractmethod
+    def terms(self, statistics: Floats) -> tuple[Floats, Floats]:
+        """Return the features and the offsets of some rows."""
+
+    @abstractmethod
+    def coefficients(self, centres: Floats) -> Floats: ...
+
+    def centres(self, sums: Floats) -> Floats:
+        return pooled_profiles(sums)
+
+    def scores(self, coefficients: Reals, features: Reals) -> Reals:
+        """Return the costs less their offsets, centres by rows."""
+        return coefficients @ features.T
+
+    def own_scores(self, coefficients: Floats, features: Floats, labels: Ints) -> Floats:
+        """Return each row's score against the one centre that it is labelled with."""
+        return np.asarray(np.vecdot(coefficients[labels], features))
+
+
+class ChiSquare(Geometry):
+    """Σ (y − E)² / E, which is Σ (y² / n) / p − n."""
+
+    def terms(self, statistics: Floats) -> tuple[Floats, Floats]:
+        totals = _row_sums(statistics)
+        features = np.square(statistics)
+        features *= 1 / totals[:, None]
+        return features, -totals
+
+    def coefficients(self, centres: Floats) -> Floats:
+        return 1 / centres
+
+
+class Deviance(Geometry):
+    """2 Σ y ln(y / E), which is 2 Σ y ln(y / n) − 2 Σ y ln p."""
+
+    def terms(self, statistics: Floats) -> tuple[Floats, Floats]:
+        shares = statistics / _row_sums(statistics)[:, None]
+        return statistics, 2 * np.vecdot(statistics, np.log(np.maximum(shares, 1e-300)))
+
+    def coefficients(self, centres: Floats) -> Floats:
+        return -2 * np.log(centres)
+
+
+class PairwiseChiSquare(Geometry):
+    """Σ ((y_t − y_u) − (E_t − E_u))² / (E_t + E_u) over the pairs of columns.
+
+    As a product it would need a feature for every pair, so it is summed as it stands.
+    """
+
+    def terms(self, statistics: Floats) -> tuple[Floats, Floats]:
+        return statistics / np.sqrt(_row_sums(statistics))[:, None], np.zeros(len(statistics))
+
+    def coefficients(self, centres: Floats) -> Floats:
+        return centres
+
+    def scores(self, coefficients: Reals, features: Reals) -> Reals:
+        scores = np.zeros((len(coefficients), len(features)), features.dtype)
+        columns = np.ascontiguousarray(features.T)
+        _add_pairs(coefficients, columns, columns.sum(axis=0), np.empty_like(columns), scores)
+        return scores
+
+    def own_scores(self, coefficients: Floats, features: Floats, labels: Ints) -> Floats:
+        return np.asarray(self.scores(coefficients, features)[labels, np.arange(len(labels))])
+
+
+class Euclidean(Geometry):
+    """Σ (x − c)² over the cells that a row has, which is Σ x² − 2 Σ x c + Σ c².
+
+    A row's statistics are its cells, then a 1 for each that it has (or one for all, if no row
+    has a gap). They are measured from the column means, which keeps the terms small.
+    """
+
+    def __init__(self, points: Floats) -> None:
+        missing = np.isnan(points)
+        present = ~missing if missing.any() else np.ones((len(points), 1), dtype=bool)
+        self.width = points.shape[1]
+        super().__init__(np.hstack([points, present]))
+        cells = self.statistics[:, : self.width]
+        cells[missing] = 0
+        self.origin = cells.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+        cells -= self.origin
+        cells[missing] = 0
+
+    def terms(self, statistics: Floats) -> tuple[Floats, Floats]:
+        cells = statistics[:, : self.width]
+        return statistics, np.vecdot(cells, cells)
+
+    def centres(self, sums: Floats) -> Floats:
+        members = np.maximum(sums[..., self.width :], 1)
+        return np.asarray(sums[..., : self.width] / members + self.origin)
+
+    def coefficients(self, centres: Floats) -> Floats:
+        shifted = centres - self.origin
+        has_gaps = self.statistics.shape[1] > self.width + 1
+        squares = shifted**2 if has_gaps else np.vecdot(shifted, shifted)[..., None]
+        return np.concatenate([-2 * shifted, squares], axis=-1)
+
+
+def _row_sums(matrix: Floats) -> Floats:
+    return matrix @ np.ones(matrix.shape[1])
+
+
+@fast_kernel
+def _add_pairs(profiles: Reals, columns: Reals, totals: Reals, gaps: Reals, scores: Reals) -> None:
+    width, n_rows = columns.shape
+    for centre in range(len(profiles)):
+        profile, score = profiles[centre], scores[centre]
+        for t in range(width):
+            share, cells, gap = profile[t], columns[t], gaps[t]
+            for row in range(n_rows):
+                gap[row] = cells[row] - totals[row] * share
+            for u in range(t):
+                weight, other = np.float32(1) / (share + profile[u]), gaps[u]
+                for row in range(n_rows):
+                    score[row] += weight * (gap[row] - other[row]) ** 2

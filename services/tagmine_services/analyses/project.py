@@ -1,0 +1,190 @@
+"""The `project` analysis."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tagmine_core.arrays import Floats, Mask
+from tagmine_core.clustering.transforms import proportions
+from tagmine_core.normalization import Normalization, log_cpm
+from tagmine_core.progress import Progress
+from tagmine_core.projection.pca import filled, principal_components
+from tagmine_core.projection.sammon import MOST_LANDMARKS, sammon, stress
+from tagmine_core.seeds import stream
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.datasets.selection import Axis
+from tagmine_services.errors import InputError
+from tagmine_services.figures.projection import Colouring, map_figure
+from tagmine_services.models import RequestModel
+from tagmine_services.results.result import Result
+
+FEWEST_ROWS = 3
+MOST_ON_SHORTER_SIDE = 5_000
+MOST_SAMMON_ROWS = 1_000_000
+
+SAMMON = (
+    "Sammon JW (1969). A nonlinear mapping for data structure analysis. "
+    "IEEE Transactions on Computers C-18:401–409."
+)
+TRANSFORMS = {
+    "none": "the values as stored",
+    "proportions": "each feature's shares of its normalised counts",
+    "log_cpm": "log2 counts per million",
+}
+
+
+class ProjectParams(RequestModel):
+    method: Literal["pca", "sammon"] = "pca"
+    """Principal components keep the most variance; Sammon's mapping keeps distances, the short
+    ones above all."""
+    dimensions: Literal[2, 3] = 2
+    """A map in three dimensions can be turned in the report."""
+    axis: Axis = "features"
+    """Whether the points are features or samples."""
+    label: str | None = None
+    """A feature column, or with `axis: samples` a sample column, to colour the points by."""
+    clustering: str | None = None
+    """A job whose clusters colour the points."""
+    transform: Literal["none", "proportions", "log_cpm"] | None = None
+    """What is mapped. For counts the default is `proportions` for features and `log_cpm` for
+    samples; values are mapped as they are."""
+    normalization: Normalization = "tmm"
+    """How the depths of count libraries are evened out."""
+
+
+class Project(Analysis[ProjectParams]):
+    """Draws features or samples as points in two or three dimensions, similar ones close together.
+
+    The stress says how far distances on the map are from those in the table; 0 is exact.
+    """
+
+    name = "project"
+    params_model = ProjectParams
+    examples = (
+        {"method": "sammon", "dimensions": 3, "label": "class"},
+        {"axis": "samples", "label": "group"},
+        {"clustering": "cluster"},
+    )
+
+    def check(self) -> ProjectParams:
+        params, data = self.params, self.data
+        for_counts = "proportions" if params.axis == "features" else "log_cpm"
+        transform = params.transform or (for_counts if data.kind == "counts" else "none")
+        if transform != "none":
+            data.require_counts(f"The transform {transform!r}")
+        self._colourings()
+        n_rows = int(self._kept.sum())
+        if n_rows < FEWEST_ROWS:
+            msg = f"A map needs {FEWEST_ROWS} {params.axis} with data, not {n_rows}; select more."
+            raise InputError(msg)
+        if min(data.n_features, data.n_samples) > MOST_ON_SHORTER_SIDE:
+            msg = (
+                f"A map takes at most {MOST_ON_SHORTER_SIDE:,} features or at most as many "
+                "samples; keep fewer with `select.top`."
+            )
+            raise InputError(msg)
+        if params.method == "sammon" and n_rows > MOST_SAMMON_ROWS:
+            msg = (
+                f"Sammon's mapping takes at most {MOST_SAMMON_ROWS:,} features, not {n_rows:,}; "
+                "keep fewer with `select.top`, or use the method 'pca'."
+            )
+            raise InputError(msg)
+        return params.model_copy(update={"transform": transform})
+
+    def run(self, progress: Progress) -> Result:
+        params, rows = self.params, self._rows()
+        components = principal_components(rows, params.dimensions)
+        points, shares = components.scores, components.explained.tolist()
+        title = "Principal components"
+        axes = [f"PC{number} ({share:.0%})" for number, share in enumerate(shares, start=1)]
+        if params.method == "sammon":
+            points = sammon(rows, points, stream(self.seed, 0), progress)
+            title, axes = "Sammon map", [f"Axis {n + 1}" for n in range(params.dimensions)]
+        scored = stream(self.seed, 1).permutation(len(rows))[:MOST_LANDMARKS]
+        found = stress(rows[scored], points[scored])
+
+        colourings, ids = self._colourings(), self.data.ids(params.axis).filter(self._kept)
+        columns = {f"x{number}": column for number, column in enumerate(points.T, start=1)}
+        columns |= {name: colouring.groups for name, colouring in colourings.items()}
+        reason = "all_zero" if self.data.kind == "counts" else "too_many_missing"
+        table = self.data.table(params.axis, columns, kept=self._kept, reason=reason)
+        figures = {
+            name: map_figure(title, ids.to_pylist(), points, axes, colouring, stream(self.seed, 2))
+            for name, colouring in zip(
+                ["map", "cluster_map"], [*colourings.values()] or [None], strict=False
+            )
+        }
+        is_pca = params.method == "pca"
+        return Result(
+            summary={"stress": found, "method": params.method, "n_mapped": len(rows)}
+            | ({"variance_explained": shares} if is_pca else {}),
+            finding=f"{len(rows):,} {params.axis} are mapped in {params.dimensions} dimensions"
+            + (f", which hold {sum(shares):.0%} of their variance." if is_pca else ".")
+            + f" The stress is {found:.3f}, where 0 would mean that every distance is kept.",
+            methods=self._methods(),
+            tables={"coordinates": table.rename_columns(["id", *table.column_names[1:]])},
+            figures=figures,
+            notes=self._notes(len(rows)),
+            citations=[SAMMON],
+        )
+
+    @cached_property
+    def _kept(self) -> Mask:
+        """The rows with a count, or with values in at least half of the columns that have any."""
+        if self.data.kind == "counts" and self.params.axis == "features":
+            return self.data.totals > 0
+        if self.data.kind == "counts":
+            return np.ones(self.data.n_samples, dtype=bool)
+        observed = ~np.isnan(self._oriented(self.data.matrix))
+        return np.asarray(observed.sum(axis=1) >= max(observed.any(axis=0).sum() / 2, 1))
+
+    def _oriented(self, matrix: Floats) -> Floats:
+        return matrix if self.params.axis == "features" else matrix.T
+
+    def _rows(self) -> Floats:
+        matrix, normalization = self.data.matrix, self.params.normalization
+        if self.params.transform == "proportions":
+            matrix = proportions(matrix, self.data.size_factors(normalization))
+        elif self.params.transform == "log_cpm":
+            matrix = log_cpm(matrix, self.data.effective_sizes(normalization))
+        rows = self._oriented(matrix)[self._kept]
+        return filled(rows.compress(~np.isnan(rows).all(axis=0), axis=1))
+
+    def _colourings(self) -> dict[str, Colouring]:
+        """The labels and clusters of the kept rows, by their column in `coordinates`."""
+        params, colourings = self.params, {}
+        if params.label:
+            labels = pa.array(self.data.column(params.axis, params.label), pa.string())
+            colourings["label"] = Colouring(params.label, labels.filter(self._kept).to_pylist())
+        if params.clustering:
+            clusters = self._clusters(params.clustering).filter(self._kept)
+            colourings["cluster"] = Colouring("Cluster", clusters.to_pylist())
+        return colourings
+
+    def _clusters(self, job: str) -> pa.ChunkedArray:
+        table, axis = self.inputs.table(job, "assignments"), self.params.axis
+        if (key := axis.removesuffix("s")) not in table.column_names:
+            msg = f"The job in `clustering` did not cluster {axis}; change `axis` or the job."
+            raise InputError(msg)
+        return table["cluster"].take(pc.index_in(self.data.ids(axis), table[key].combine_chunks()))
+
+    def _methods(self) -> str:
+        how = {
+            "pca": "principal component analysis",
+            "sammon": "Sammon's mapping, minimised by L-BFGS from the principal components",
+        }[self.params.method]
+        what = TRANSFORMS[self.params.transform or "none"]
+        return f"The {self.params.axis} were mapped by {how}, using {what}."
+
+    def _notes(self, n_rows: int) -> list[str]:
+        notes = []
+        if self.params.transform != "none":
+            notes += self.data.normalization_notes(self.params.normalization)
+        if self.data.kind == "values" and np.isnan(self.data.matrix).any():
+            notes.append("Missing cells were filled from the means of their row and column.")
+        if n_rows > MOST_LANDMARKS:
+            notes.append(f"The stress is that of {MOST_LANDMARKS:,} rows drawn at random.")
+        return notes

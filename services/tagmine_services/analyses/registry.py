@@ -3,7 +3,10 @@
 from typing import Any
 
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.project import Project
 
-_OFFERED: list[type[Analysis[Any]]] = []
+_OFFERED: list[type[Analysis[Any]]] = [
+    Project,
+]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

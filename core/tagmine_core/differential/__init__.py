@@ -1,0 +1,1 @@
+"""Tests of whether a feature's abundance differs between groups of libraries."""

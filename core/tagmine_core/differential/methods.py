@@ -1,0 +1,55 @@
+"""The tests by name, and what each can take."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from tagmine_core.differential import mixture, negative_binomial, overdispersed, two_libraries
+from tagmine_core.differential.comparison import Comparison, Outcome
+from tagmine_core.progress import Progress
+
+TestName = Literal[
+    "nb_glm",
+    "nb_exact",
+    "baggerly",
+    "logistic",
+    "log_linear",
+    "poisson_mixture",
+    "fisher",
+    "chi_square",
+    "audic_claverie",
+    "monte_carlo",
+    "bayes",
+]
+
+
+@dataclass(frozen=True)
+class Method:
+    run: Callable[[Comparison, Progress], Outcome]
+    replicates: Literal["pooled", "anywhere", "in_each_group"]
+    """What it needs. ``anywhere`` learns from every group, compared or not."""
+    many_groups: bool = False
+    covariates: bool = False
+    takes_dispersion: bool = False
+    whole_counts: bool = False
+
+
+METHODS: dict[TestName, Method] = {
+    "nb_glm": Method(
+        negative_binomial.nb_glm,
+        "anywhere",
+        many_groups=True,
+        covariates=True,
+        takes_dispersion=True,
+    ),
+    "nb_exact": Method(negative_binomial.nb_exact, "anywhere", takes_dispersion=True),
+    "baggerly": Method(overdispersed.baggerly, "in_each_group"),
+    "logistic": Method(overdispersed.logistic, "anywhere", many_groups=True, covariates=True),
+    "log_linear": Method(overdispersed.log_linear, "anywhere", many_groups=True, covariates=True),
+    "poisson_mixture": Method(mixture.poisson_mixture, "in_each_group"),
+    "fisher": Method(two_libraries.fisher, "pooled", whole_counts=True),
+    "chi_square": Method(two_libraries.chi_square, "pooled", many_groups=True),
+    "audic_claverie": Method(two_libraries.audic_claverie, "pooled"),
+    "monte_carlo": Method(two_libraries.monte_carlo, "pooled", whole_counts=True),
+    "bayes": Method(two_libraries.bayes, "pooled"),
+}

@@ -1,0 +1,84 @@
+"""A Poisson mixture over the libraries of one feature, after Zuyderduyn (2007)."""
+
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+
+import numpy as np
+from scipy.special import gammaln
+
+from tagmine_core.arrays import Floats, Mask
+from tagmine_core.differential.comparison import Comparison, Outcome, in_blocks
+from tagmine_core.progress import Progress
+
+MOST_COMPONENTS = 4
+MOST_ROUNDS = 100
+TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Mixture:
+    posterior: Floats
+    """Components by libraries by features."""
+    log_likelihood: Floats
+
+
+def poisson_mixture(comparison: Comparison, progress: Progress) -> Outcome:
+    """Give the probability that no component holds libraries of both groups."""
+    counts, sizes, is_first = comparison.both_groups()
+    n_libraries = len(sizes)
+
+    def test_block(counts: Floats) -> tuple[Floats, Floats]:
+        probability, chosen, best = np.repeat([[0.0], [1.0], [np.inf]], counts.shape[1], axis=1)
+        gaining = np.arange(counts.shape[1])
+        for k in range(1, min(MOST_COMPONENTS, n_libraries // 2) + 1):
+            mixture = fit_mixture(counts[:, gaining], sizes, k)
+            bic = (k - 0.5) * np.log(n_libraries) - mixture.log_likelihood
+            better = bic < best[gaining]
+            gaining = gaining[better]
+            best[gaining], chosen[gaining] = bic[better], k
+            probability[gaining] = chance_of_separation(mixture.posterior[..., better], is_first)
+        return probability, chosen
+
+    probability, chosen = in_blocks(test_block, progress, counts)
+    details = {"probability": probability, "components": chosen}
+    return Outcome(comparison.pooled_rates(), None, details)
+
+
+def fit_mixture(counts: Floats, sizes: Floats, k: int) -> Mixture:
+    """Run EM for every feature, from rates whose square roots are evenly spread."""
+    roots = np.sqrt(counts / sizes)
+    rates = np.linspace(roots.min(axis=0), roots.max(axis=0), k)[:, None] ** 2
+    shares = np.full_like(rates, 1 / k)
+    constant = (counts * np.log(sizes) - gammaln(counts + 1)).sum(axis=0)
+    posterior, likelihood = np.empty((k, *counts.shape)), np.full(counts.shape[1], -np.inf)
+    active = np.arange(counts.shape[1])
+    for round_number in range(1, MOST_ROUNDS + 1):
+        scores = counts * np.log(rates + 1e-30) - sizes * rates + np.log(shares)
+        top = scores.max(axis=0)
+        weights = np.exp(np.maximum(scores - top, -100))
+        total = weights.sum(axis=0)
+        weights /= total
+        reached = (top + np.log(total)).sum(axis=0)
+        moving = (reached - likelihood[active] > TOLERANCE) & (round_number < MOST_ROUNDS)
+        likelihood[active] = reached
+        posterior[..., active[~moving]] = weights[..., ~moving]
+        if not moving.any():
+            break
+        shares = weights.mean(axis=1, keepdims=True)[..., moving]
+        rates = ((weights * counts).sum(axis=1, keepdims=True) / (sizes.T @ weights))[..., moving]
+        active, counts = active[moving], counts.compress(moving, axis=1)
+    return Mixture(posterior, likelihood + constant)
+
+
+def chance_of_separation(posterior: Floats, is_first: Mask) -> Floats:
+    """Return the chance that the two groups share no component, by inclusion and exclusion.
+
+    A component is unshared when one group avoids it or the other does, less when both do.
+    """
+    k = len(posterior)
+    subsets = np.array(list(product((0.0, 1.0), repeat=k)))
+    inside = np.tensordot(subsets, posterior, axes=1)
+    signs = reduce(np.kron, [np.array([[-1, 1], [1, 0]])] * k)
+    first, second = inside[:, is_first].prod(axis=1), inside[:, ~is_first].prod(axis=1)
+    return np.asarray((first * (signs @ second)).sum(axis=0).clip(0, 1))

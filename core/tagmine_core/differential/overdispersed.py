@@ -1,0 +1,125 @@
+"""Tests in which each feature's replicates alone say how much it varies."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import fdtrc, stdtr
+
+from tagmine_core.arrays import Floats
+from tagmine_core.differential.comparison import Comparison, Outcome, in_blocks
+from tagmine_core.differential.glm import Binomial, Model, NegativeBinomial
+from tagmine_core.progress import Progress
+
+MOST_ROUNDS = 100
+
+
+def logistic(comparison: Comparison, progress: Progress) -> Outcome:
+    """Overdispersed logistic regression (Baggerly et al. 2004)."""
+    return _regression(Binomial(comparison.design, comparison.sizes), comparison, progress)
+
+
+def log_linear(comparison: Comparison, progress: Progress) -> Outcome:
+    """Overdispersed log-linear regression (Lu et al. 2005)."""
+    return _regression(NegativeBinomial(comparison.design, comparison.sizes), comparison, progress)
+
+
+def _regression(model: Model, comparison: Comparison, progress: Progress) -> Outcome:
+    """Test two groups by t. Many groups, or one that is all zeros, take the deviance's F."""
+    design, compared = model.design, comparison.compared
+    null = replace(model, design=design.merged(compared))
+    contrast = np.zeros((design.matrix.shape[1], 1))
+    contrast[list(compared[:2]), 0] = -1, 1
+
+    def test_block(counts: Floats) -> tuple[Floats, ...]:
+        dispersion = _williams_dispersion(model, counts)
+        fit = model.fit(counts, dispersion)
+        rates = model.group_rates(fit, compared)
+        drop = null.deviance(counts, null.fit(counts, dispersion).means, dispersion)
+        drop -= model.deviance(counts, fit.means, dispersion)
+        f = np.maximum(drop, 0) / (len(compared) - 1)
+
+        weights = model.curvature(fit.means, fit.means, dispersion)
+        variance = contrast.T @ design.solve(weights, contrast.repeat(len(f), axis=1))
+        t = (contrast.T @ fit.coefficients / np.sqrt(variance))[0]
+        by_t = (len(compared) == 2) & (design.members[list(compared)] @ counts).all(axis=0)
+        return rates, np.where(by_t, t, np.nan), np.where(by_t, t * t, f), dispersion
+
+    rates, t, f, dispersion = in_blocks(test_block, progress, comparison.counts)
+    p = fdtrc(len(compared) - 1, design.residual_df, f)
+    return Outcome(rates, p, {"t": t, "f": f, "dispersion": dispersion})
+
+
+def _williams_dispersion(model: Model, counts: Floats) -> Floats:
+    """Return the dispersion at which Pearson's statistic equals its degrees of freedom, or 0.
+
+    The statistic's reciprocal is nearly linear in the dispersion, so Newton's method works on
+    that, and halves the bracket when it would leave it.
+    """
+    df = model.design.residual_df
+    dispersion, low, high = np.repeat([[0.0], [0.0], [np.inf]], counts.shape[1], axis=1)
+    active = np.arange(counts.shape[1])
+    for _ in range(MOST_ROUNDS):
+        tried, observed = dispersion[active], counts[:, active]
+        means = model.fit(observed, tried).means
+        inflation = model.inflation(means, tried)
+        terms = (observed - means) ** 2 / (model.sampling_variance(means) * inflation)
+        pearson = terms.sum(axis=0)
+        slope = (terms * model.exposure(means) / inflation).sum(axis=0)
+
+        low[active] = np.where(pearson > df, tried, low[active])
+        high[active] = np.where(pearson > df, high[active], tried)
+        newton = tried + pearson * (pearson / df - 1) / np.maximum(slope, 1e-300)
+        inside = (low[active] <= newton) & (newton <= high[active])
+        dispersion[active] = np.where(inside, newton, (low[active] + high[active]) / 2)
+        active = active[np.abs(dispersion[active] - tried) > 1e-7 * tried]
+        if not active.size:
+            break
+    return np.asarray(dispersion)
+
+
+def baggerly(comparison: Comparison, progress: Progress) -> Outcome:
+    """The weighted t test (Baggerly et al. 2003)."""
+    counts, sizes, is_first = comparison.both_groups()
+    groups = np.array([is_first, ~is_first])
+
+    def estimate_block(counts: Floats) -> tuple[Floats, ...]:
+        return tuple(np.stack([_weighted_share(counts[g], sizes[g]) for g in groups], axis=1))
+
+    rates, variances = in_blocks(estimate_block, progress, counts)
+    variances = np.maximum(variances, 1e-100)
+    variance = variances.sum(axis=0)
+    t = (rates[1] - rates[0]) / np.sqrt(variance)
+    df = variance**2 / (1 / (groups.sum(axis=1) - 1) @ variances**2)
+    return Outcome(rates, 2 * stdtr(df, -np.abs(t)), {"t": t, "df": df})
+
+
+def _weighted_share(counts: Floats, sizes: Floats) -> Floats:
+    """Return one group's share and its variance, with the weights of a beta-binomial model."""
+    pooled = counts.sum(axis=0) / sizes.sum()
+    binomial = np.array([pooled, pooled * (1 - pooled) / sizes.sum()])
+    estimates = binomial.copy()
+    shares, weights = counts / sizes, sizes / sizes.sum() * np.ones_like(counts)
+    active = np.arange(counts.shape[1])
+    for _ in range(MOST_ROUNDS):
+        share, squares = (weights * shares).sum(axis=0), weights**2
+        concentration = squares.sum(axis=0)
+        variance = ((squares * shares**2).sum(axis=0) - concentration * share**2) / (
+            1 - concentration
+        )
+        overdispersed = variance > binomial[1, active]
+        estimates[:, active] = np.where(overdispersed, [share, variance], binomial[:, active])
+
+        # The beta prior's α + β is room / excess. Either can run out.
+        room = np.maximum(share * (1 - share) * concentration - variance, 1e-100)
+        excess = np.maximum(variance - share * (1 - share) * (squares / sizes).sum(axis=0), 0)
+        wanted = sizes / (room + excess * sizes)
+        change = (wanted / wanted.sum(axis=0) - weights) / 2
+        moving = overdispersed & (np.abs(change).max(axis=0) > 1e-10)
+        if not moving.any():
+            break
+        active = active[moving]
+        shares, weights = (
+            shares.compress(moving, axis=1),
+            (weights + change).compress(moving, axis=1),
+        )
+    return estimates

@@ -15,3 +15,5 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("tagmine")
+
+pytest_plugins = ["tests.support.fixtures"]

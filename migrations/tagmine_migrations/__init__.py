@@ -1,0 +1,1 @@
+"""Alembic migrations. `tagmine migrate` runs them inside its own transaction."""

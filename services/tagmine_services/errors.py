@@ -64,6 +64,15 @@ class UnavailableError(ServiceError):
     title = "Service unavailable"
 
 
+class JobFailedError(ServiceError):
+    title = "Job failed"
+
+
+class JobCancelledError(ServiceError):
+    status = 424
+    title = "Job cancelled"
+
+
 def listed(names: Iterable[object], most: int = 10) -> str:
     """Quote `names` for a message, counting those past the first few."""
     quoted = [repr(name) for name in names]

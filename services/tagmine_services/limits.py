@@ -29,7 +29,7 @@ class Limits(BaseSettings):
     def passed(self, limit: str, unit: str) -> str:
         """Word the refusal of something that is past `limit`."""
         return (
-            f"The limit of {getattr(self, limit):,.0f} {unit} is passed; stay within it, "
+            f"The limit of {getattr(self, limit):,.15g} {unit} is passed; stay within it, "
             f"or ask the operator to raise TAGMINE_{limit.upper()}."
         )
 

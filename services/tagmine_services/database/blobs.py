@@ -17,6 +17,7 @@ CHUNK_BYTES = 4 << 20  # Postgres writes these seven times as fast as one large 
 Blobs = Mapping[str, bytes]
 
 _INSERT = sa.insert(blobs)
+_DELETE = sa.delete(blobs).where(blobs.c.owner == sa.bindparam("owner"))
 _CHUNKS = (
     sa.select(blobs.c.data)
     .where(blobs.c.owner == sa.bindparam("owner"), blobs.c.name == sa.bindparam("name"))
@@ -45,20 +46,13 @@ def get(db: Database, owner: str, name: str) -> bytes:
     raise NotFoundError(msg)
 
 
-def get_all(db: Database, owner: str) -> dict[str, bytes]:
-    chunks: dict[str, list[bytes]] = {}
-    for row in db.rows(sa.select(blobs).where(blobs.c.owner == owner).order_by(blobs.c.chunk)):
-        chunks.setdefault(row.name, []).append(row.data)
-    return {name: b"".join(data) for name, data in chunks.items()}
-
-
 def get_table(db: Database, owner: str, name: str) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(get(db, owner, name)))
     return file.read(use_threads=False).combine_chunks()
 
 
 def delete(connection: sa.Connection, owner: str) -> None:
-    connection.execute(sa.delete(blobs).where(blobs.c.owner == owner))
+    connection.execute(_DELETE, {"owner": owner})
 
 
 def packed_table(table: pa.Table) -> bytes:

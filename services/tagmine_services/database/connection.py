@@ -12,6 +12,9 @@ from sqlalchemy.ext.compiler import compiles
 from tagmine_services.database.schema import projects
 from tagmine_services.settings import Settings
 
+Row = sa.Row[*tuple[Any, ...]]
+Query = sa.Select[*tuple[Any, ...]]
+
 OUTAGES = (
     sa.exc.OperationalError,
     sa.exc.InterfaceError,
@@ -53,7 +56,7 @@ class Database:
         else:
             self.engine = _sqlite(settings)
 
-    def rows(self, query: sa.Executable, **values: Any) -> list[sa.Row[Any]]:
+    def rows(self, query: sa.Executable, **values: Any) -> list[Row]:
         """Run one statement on its own."""
         with self.engine.connect() as connection:
             return list(connection.execute(query, values))

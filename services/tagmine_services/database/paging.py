@@ -1,12 +1,11 @@
 """Lists that come a page at a time."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from tagmine_services.database.connection import Database
+from tagmine_services.database.connection import Database, Query, Row
 from tagmine_services.models import RequestModel
 
 T = TypeVar("T")
@@ -23,9 +22,7 @@ class Page(BaseModel, Generic[T]):
     next: str | None
 
 
-def newest_first(
-    db: Database, query: sa.Select[Any], paging: Paging, view: Callable[[sa.Row[Any]], T]
-) -> Page[T]:
+def newest_first(db: Database, query: Query, paging: Paging, view: Callable[[Row], T]) -> Page[T]:
     seq = query.selected_columns.seq
     if paging.cursor:
         query = query.where(seq < int(paging.cursor))

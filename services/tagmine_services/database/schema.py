@@ -83,6 +83,7 @@ blobs = sa.Table(
 batches = _project_table(
     "batches",
     _required("id", sa.Text, unique=True),
+    sa.Column("title", sa.Text),
     _required("outcome", sa.Text, default="succeeded"),  # the worst end among its jobs so far
     _required("created_at", Moment, default=now),
     sa.Index("ix_batches_listed", "project", "seq"),

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from tagmine_services.database.connection import Database
+from tagmine_services.database.connection import Database, Row
 from tagmine_services.database.paging import Page, Paging, newest_first
 from tagmine_services.database.schema import jobs, shards
 from tagmine_services.errors import NotFoundError
@@ -53,6 +53,9 @@ _UNDER_WAY = sa.select(sa.func.sum(shards.c.weight * shards.c.fraction)).where(
 )
 _VIEWS = sa.select(jobs, _UNDER_WAY.scalar_subquery().label("under_way"))
 _ONE = _VIEWS.where(jobs.c.id == sa.bindparam("id"))
+_ROW = sa.select(jobs).where(
+    jobs.c.project == sa.bindparam("project"), jobs.c.id == sa.bindparam("id")
+)
 _STILL_OPEN = sa.select(jobs.c.id, jobs.c.state).where(
     jobs.c.id.in_(sa.bindparam("ids", expanding=True))
 )
@@ -62,6 +65,13 @@ def get(db: Database, project: str, job_id: str) -> JobView:
     for row in db.rows(_ONE, id=job_id):
         if row.project == project:
             return _view(row)
+    raise missing(job_id)
+
+
+def locked(connection: sa.Connection, project: str, job_id: str) -> Row:
+    """Return a job's row inside a transaction that holds its project's lock."""
+    if row := connection.execute(_ROW, {"project": project, "id": job_id}).first():
+        return row
     raise missing(job_id)
 
 
@@ -83,7 +93,7 @@ def missing(job_id: str) -> NotFoundError:
     return NotFoundError(f"There is no job {job_id!r}; use the id that its submission returned.")
 
 
-def _view(row: sa.Row[Any]) -> JobView:
+def _view(row: Row) -> JobView:
     fraction = min(1, row.fraction + (row.under_way or 0))
     progress = ProgressView(fraction=round(fraction, 4), stage=row.stage)
     return JobView(**(row._asdict() | row.request), progress=progress)

@@ -7,10 +7,13 @@ from tagmine_services.database.schema import idempotency_keys, needs
 from tagmine_services.errors import ConflictError, listed
 
 
-def erase(connection: sa.Connection, table: sa.Table, thing: str) -> None:
+def refuse_if_needed(connection: sa.Connection, thing: str) -> None:
     if users := connection.scalars(sa.select(needs.c.job).where(needs.c.needed == thing)).all():
         msg = f"Unfinished jobs need {thing!r} ({listed(users, most=5)}); wait for or cancel them."
         raise ConflictError(msg)
+
+
+def erase(connection: sa.Connection, table: sa.Table, thing: str) -> None:
     connection.execute(sa.delete(table).where(table.c.id == thing))
     connection.execute(sa.delete(idempotency_keys).where(idempotency_keys.c.subject == thing))
     blobs.delete(connection, thing)

@@ -107,10 +107,8 @@ def _pieces(table: pa.Table) -> Iterator[pa.Table]:
 
 
 def _is_text(column: pa.ChunkedArray) -> bool:
-    kind = column.type
-    return (
-        pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_dictionary(kind)
-    )
+    is_text = (pa.types.is_string, pa.types.is_large_string, pa.types.is_dictionary)
+    return any(test(column.type) for test in is_text)
 
 
 @dataclass(frozen=True)

@@ -42,19 +42,10 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in packages} | {"python": platform.python_version()}
 
 
-def packed_contents(result: Result) -> Blobs:
-    tables = {name: packed_table(_without_nan(table)) for name, table in result.tables.items()}
-    return (
-        {f"tables/{name}": data for name, data in tables.items()}
-        | {f"figures/{name}": packed_json(vars(figure)) for name, figure in result.figures.items()}
-        | {f"files/{name}": text.encode() for name, text in result.files.items()}
-    )
-
-
-def packed_view(result: Result, request: Mapping[str, Any], digest: str, **made: str) -> Blobs:
-    """Encode the document that describes a result. `made` names the dataset that it made."""
+def packed(result: Result, request: Mapping[str, Any], digest: str, made: str | None) -> Blobs:
+    """Encode the result of `request`. `made` is the id of the dataset that it made."""
     view = ResultView(
-        summary={**result.summary, **made},
+        summary={**result.summary, "dataset": made} if made else result.summary,
         finding=result.finding,
         tables=list(result.tables),
         figures=list(result.figures),
@@ -64,7 +55,13 @@ def packed_view(result: Result, request: Mapping[str, Any], digest: str, **made:
         citations=list(result.citations),
         provenance=Provenance(**request, digest=digest, versions=versions()),
     )
-    return {"result": packed_json(dict(view))}
+    tables = {name: packed_table(_without_nan(table)) for name, table in result.tables.items()}
+    return (
+        {"result": packed_json(dict(view))}
+        | {f"tables/{name}": data for name, data in tables.items()}
+        | {f"figures/{name}": packed_json(vars(figure)) for name, figure in result.figures.items()}
+        | {f"files/{name}": text.encode() for name, text in result.files.items()}
+    )
 
 
 def _without_nan(table: pa.Table) -> pa.Table:

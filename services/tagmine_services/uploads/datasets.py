@@ -1,5 +1,6 @@
 """Storing datasets and getting them back."""
 
+import math
 from functools import lru_cache
 from typing import Literal
 
@@ -9,15 +10,14 @@ from tagmine_services.database import blobs
 from tagmine_services.database.connection import Database
 from tagmine_services.datasets.dataset import Content, Dataset
 from tagmine_services.datasets.digest import digest
-from tagmine_services.projects.idempotency import Write
-from tagmine_services.uploads.shelves import DATASETS, DatasetView
+from tagmine_services.uploads.shelves import DATASETS, DatasetView, Packed
 
 TableName = Literal["matrix", "samples", "features"]
 
 
-def packed(project: str, content: Content, name: str, **origin: str) -> Write:
-    """Encode a dataset, and return what stores it. `origin` is its `parent` and its `job`."""
-    total = sum(size for _, size in sorted(Dataset.of(content).library_sizes.items()))
+def packed(project: str, content: Content, name: str, **origin: str) -> Packed:
+    """Encode a dataset. The `origin` of one that a job made is its `parent` and its `job`."""
+    total = math.fsum(Dataset.of(content).library_sizes.values())
     return DATASETS.packed(
         project,
         {"matrix": content.matrix, "features": content.features, "samples": content.samples},

@@ -40,7 +40,7 @@ def add_dataset(
 
     def prepare() -> Write:
         content = read_dataset(files, samples, features, options)
-        return datasets.packed(once.project, content, name or _name_of(files[0]))
+        return datasets.packed(once.project, content, name or _name_of(files[0])).store
 
     return DATASETS.get(once.db, once.project, once.do(describe, prepare))
 
@@ -57,7 +57,7 @@ def add_gene_sets(
             notes=notes,
             n_sets=len(pc.unique(table["set"])),
             n_members=len(pc.unique(table["member"])),
-        )
+        ).store
 
     stored = once.do(lambda: ["gene sets", name, *_hashes(file, ontology)], prepare)
     return GENE_SETS.get(once.db, once.project, stored)
@@ -72,7 +72,7 @@ def add_transcriptome(once: Once, name: str | None, file: Source) -> Transcripto
             name=name or _name_of(file),
             notes=notes,
             n_transcripts=table.num_rows,
-        )
+        ).store
 
     stored = once.do(lambda: ["transcriptome", name, *_hashes(file)], prepare)
     return TRANSCRIPTOMES.get(once.db, once.project, stored)
@@ -83,7 +83,7 @@ def _name_of(source: Source) -> str:
 
 
 def _hashes(*sources: Source | None) -> list[tuple[str, str] | None]:
-    return [source and (source.name, _hash(source)) for source in sources]
+    return [(source.name, _hash(source)) if source else None for source in sources]
 
 
 def _hash(source: Source) -> str:

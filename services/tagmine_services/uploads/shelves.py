@@ -10,13 +10,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from tagmine_services.database import blobs
-from tagmine_services.database.connection import Database
+from tagmine_services.database.connection import Database, Query
 from tagmine_services.database.paging import Page, Paging, newest_first
 from tagmine_services.database.schema import new_id, now, uploads
 from tagmine_services.datasets.dataset import Kind
 from tagmine_services.errors import NotFoundError
-from tagmine_services.projects.erasure import erase
-from tagmine_services.projects.idempotency import Write
+from tagmine_services.projects.erasure import erase, refuse_if_needed
 
 
 class UploadView(BaseModel):
@@ -48,6 +47,23 @@ class TranscriptomeView(UploadView):
     n_transcripts: int
 
 
+@dataclass(frozen=True)
+class Packed:
+    """A new upload, encoded beforehand so that its transaction is short."""
+
+    id: str
+    project: str
+    shelf: str
+    description: dict[str, Any]
+    tables: blobs.Blobs
+
+    def store(self, connection: sa.Connection) -> str:
+        row = {"id": self.id, "project": self.project, "shelf": self.shelf}
+        connection.execute(sa.insert(uploads), row | {"description": self.description})
+        blobs.put(connection, self.id, self.tables)
+        return self.id
+
+
 V = TypeVar("V", bound=UploadView)
 
 
@@ -57,20 +73,10 @@ class Shelf(Generic[V]):
     prefix: str
     view: type[V]
 
-    def packed(self, project: str, tables: Mapping[str, pa.Table], **description: Any) -> Write:
-        """Encode a new upload, and return what stores it."""
+    def packed(self, project: str, tables: Mapping[str, pa.Table], **description: Any) -> Packed:
         view = self.view(id=new_id(self.prefix), created_at=now(), **description)
         encoded = {name: blobs.packed_table(table) for name, table in tables.items()}
-
-        def write(connection: sa.Connection) -> str:
-            row = {"id": view.id, "project": project, "shelf": self.name}
-            connection.execute(
-                sa.insert(uploads), row | {"description": view.model_dump(mode="json")}
-            )
-            blobs.put(connection, view.id, encoded)
-            return view.id
-
-        return write
+        return Packed(view.id, project, self.name, view.model_dump(mode="json"), encoded)
 
     def get(self, db: Database, project: str, upload_id: str) -> V:
         for row in db.rows(self._owned(project).where(uploads.c.id == upload_id)):
@@ -87,13 +93,14 @@ class Shelf(Generic[V]):
     def delete(self, db: Database, project: str, upload_id: str) -> None:
         self.get(db, project, upload_id)
         with db.writing(project) as connection:
+            refuse_if_needed(connection, upload_id)
             erase(connection, uploads, upload_id)
         db.scrub()
 
     def missing(self, upload_id: str) -> NotFoundError:
         return NotFoundError(f"There is no {self.name} {upload_id!r}; use the id of an upload.")
 
-    def _owned(self, project: str) -> sa.Select[Any]:
+    def _owned(self, project: str) -> Query:
         return sa.select(uploads).where(uploads.c.project == project, uploads.c.shelf == self.name)
 
 

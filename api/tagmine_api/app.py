@@ -1,0 +1,62 @@
+"""The application, put together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from anyio import CapacityLimiter
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from tagmine_api import problems
+from tagmine_api.context import Backend
+from tagmine_api.gate import Gate
+from tagmine_api.routes import batches, jobs, reports, results, service, uploads
+from tagmine_services.callbacks.courier import deliver_forever
+from tagmine_services.database.connection import Database
+from tagmine_services.jobs.broker import Broker
+from tagmine_services.jobs.watcher import Watcher
+from tagmine_services.limits import limits
+from tagmine_services.settings import Settings
+
+ROUTERS = (
+    jobs.router,
+    results.router,
+    batches.router,
+    reports.router_for("jobs"),
+    reports.router_for("batches"),
+    reports.shared,
+    uploads.datasets,
+    uploads.gene_sets,
+    uploads.transcriptomes,
+    service.router,
+    service.health,
+)
+
+
+def create_app(settings: Settings, db: Database, server_key: str) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        threads = CapacityLimiter(2), CapacityLimiter(2)
+        app.state.backend = Backend(settings, db, Broker(settings), Watcher(db), *threads)
+        courier = asyncio.create_task(deliver_forever(db, settings))
+        yield
+        courier.cancel()
+
+    app = FastAPIOffline(
+        title="tagmine",
+        summary="Mines gene-expression count tables.",
+        version=version("tagmine"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        separate_input_output_schemas=False,
+        form_limits={"max_files": limits().max_samples + 2},
+    )
+    for router in ROUTERS:
+        app.include_router(router)
+    app.add_middleware(Gate, db=db, server_key=server_key)
+    problems.install(app)
+    return app

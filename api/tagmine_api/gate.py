@@ -1,0 +1,128 @@
+"""What every request passes before its body is read: the key, the rate and the size."""
+
+import hmac
+import logging
+import time
+from collections import Counter
+
+from prometheus_client import Histogram
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tagmine_api import problems
+from tagmine_services.database.connection import OUTAGES, Database
+from tagmine_services.errors import (
+    InputError,
+    ServiceError,
+    TooLargeError,
+    TooManyError,
+    UnauthorizedError,
+)
+from tagmine_services.limits import limits
+from tagmine_services.projects import keys
+from tagmine_services.projects.keys import Caller
+
+OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
+OPEN_PREFIXES = ("/docs/", "/shared/")
+UPLOAD_PATHS = ("/v1/datasets", "/v1/gene-sets", "/v1/transcriptomes")
+
+REQUESTS = Histogram(
+    "tagmine_http_request_duration_seconds",
+    "Time until a request is answered, waiting included.",
+    ["route", "status"],
+    buckets=(0.01, 0.1, 1, 10, 100),
+    registry=None,
+)
+
+log = logging.getLogger("tagmine.api")
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, db: Database, server_key: str) -> None:
+        self._app = app
+        self._db = db
+        self._server_key_hash = keys.key_hash(server_key)
+        self._minute = 0
+        self._requests_this_minute: Counter[str] = Counter()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        send = _observed(scope, send)
+        try:
+            receive = await self._admit(scope, receive)
+        except (ServiceError, *OUTAGES) as error:
+            return await problems.answer(error)(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+    async def _admit(self, scope: Scope, receive: Receive) -> Receive:
+        path, headers = scope["path"], Headers(scope=scope)
+        if path not in OPEN_PATHS and not path.startswith(OPEN_PREFIXES):
+            caller = scope["state"]["caller"] = await self._caller(headers.get("authorization", ""))
+            self._count(caller.project)
+        if "\0" in path or b"%00" in scope["query_string"]:
+            msg = "The address holds a NUL character; remove it."
+            raise InputError(msg)
+        limit = "max_upload_bytes" if path in UPLOAD_PATHS else "max_request_bytes"
+        _require_within(limit, int(headers.get("content-length", 0)))
+        return _limited(receive, limit)
+
+    async def _caller(self, authorization: str) -> Caller:
+        scheme, _, key = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            msg = "The request has no key; send the header `Authorization: Bearer KEY`."
+            raise UnauthorizedError(msg)
+        if hmac.compare_digest(keys.key_hash(key.strip()), self._server_key_hash):
+            return keys.SERVER_KEY_HOLDER
+        if caller := await run_in_threadpool(keys.holder, self._db, key.strip()):
+            return caller
+        msg = "The key is unknown or has been revoked; ask the operator for a new one."
+        raise UnauthorizedError(msg)
+
+    def _count(self, project: str) -> None:
+        if (minute := int(time.monotonic() // 60)) != self._minute:
+            self._minute = minute
+            self._requests_this_minute.clear()
+        self._requests_this_minute[project] += 1
+        if self._requests_this_minute[project] > limits().max_requests_per_minute:
+            detail = limits().passed("max_requests_per_minute", "requests a minute per project")
+            raise TooManyError(detail, retry_after=60 - int(time.monotonic() % 60))
+
+
+def _require_within(limit: str, n_bytes: int) -> None:
+    if n_bytes > getattr(limits(), limit):
+        raise TooLargeError(limits().passed(limit, "bytes in a request"))
+
+
+def _limited(receive: Receive, limit: str) -> Receive:
+    """Count a body as it arrives, since a chunked one declares no length."""
+    n_bytes = 0
+
+    async def counting() -> Message:
+        nonlocal n_bytes
+        message = await receive()
+        n_bytes += len(message.get("body", b""))
+        _require_within(limit, n_bytes)
+        return message
+
+    return counting
+
+
+def _observed(scope: Scope, send: Send) -> Send:
+    """Log and time the answer by its route, never by its address, which may hold a token."""
+    started = time.perf_counter()
+
+    async def observing(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
+            seconds, status = time.perf_counter() - started, message["status"]
+            route = getattr(scope.get("route"), "name", "none")
+            REQUESTS.labels(route, status).observe(seconds)
+            facts = {"route": route, "status": status, "seconds": round(seconds, 4)}
+            facts["project"] = getattr(scope["state"].get("caller"), "project", None)
+            facts["job"] = scope.get("path_params", {}).get("job_id")
+            log.log(logging.INFO if status >= 400 else logging.DEBUG, "Request", extra=facts)
+        await send(message)
+
+    return observing

@@ -1,0 +1,93 @@
+"""Every error as ``application/problem+json``."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel, ConfigDict
+from starlette.exceptions import HTTPException
+
+from tagmine_core.errors import UnsuitableDataError
+from tagmine_services.database.connection import OUTAGES
+from tagmine_services.errors import InputError, ServiceError, UnavailableError
+from tagmine_services.jobs.faults import refusal
+
+MEDIA_TYPE = "application/problem+json"
+RETRY_SECONDS = 2
+ROUTING_FAULTS = {
+    404: "There is no such route; /docs lists them.",
+    405: "This route does not take that method; /docs lists what it takes.",
+}
+
+log = logging.getLogger("tagmine.api")
+
+
+class Problem(BaseModel):
+    """An error, after RFC 9457. `detail` names the cause and the remedy."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": meaning,
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    for status, meaning in {"4XX": "The request is refused.", "503": "Try again later."}.items()
+}
+
+
+def install(app: FastAPI) -> None:
+    expected = (ServiceError, UnsuitableDataError, RequestValidationError, HTTPException, OSError)
+    for kind in (*expected, *OUTAGES, Exception):
+        app.add_exception_handler(kind, _handle)
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    return answer(error)
+
+
+def answer(error: BaseException) -> Response:
+    if isinstance(error, HTTPException):
+        # FastAPI wraps whatever is raised while it reads a body.
+        if isinstance(error.__cause__, ServiceError | OSError):
+            return answer(error.__cause__)
+        status = error.status_code
+        detail = ROUTING_FAULTS.get(status, f"The request cannot be read: {error.detail}")
+        problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+        return JSONResponse(problem | {"detail": detail}, status, error.headers, MEDIA_TYPE)
+    known = _as_service_error(error)
+    retry = {"Retry-After": str(known.members.get("retry_after", RETRY_SECONDS))}
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: retry, 503: retry}.get(known.status)
+    return JSONResponse(known.problem(), known.status, headers, MEDIA_TYPE)
+
+
+def _as_service_error(error: BaseException) -> ServiceError:
+    match error:
+        case ServiceError():
+            return error
+        case UnsuitableDataError():
+            return InputError(str(error))
+        case RequestValidationError():
+            return _invalid(error)
+    if isinstance(error, (*OUTAGES, OSError)):
+        log.error("Storage cannot be used", extra={"cause": str(getattr(error, "orig", error))})
+        return UnavailableError("The service's storage is full or out of reach; try again later.")
+    return ServiceError("A fault in tagmine ended the request; please report it.")
+
+
+def _invalid(error: RequestValidationError) -> InputError:
+    faults = error.errors()
+    if isinstance(error.body, bytes):
+        return InputError("The body is not marked as JSON; send `Content-Type: application/json`.")
+    outside_body = {fault["loc"][1]: None for fault in faults if fault["loc"][0] != "body"}
+    located = [fault | {"loc": fault["loc"][1:]} for fault in faults]
+    return refusal(located, outside_body or error.body)

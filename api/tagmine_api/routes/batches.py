@@ -1,0 +1,46 @@
+"""Jobs that are submitted together and may use each other's results."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from starlette.concurrency import run_in_threadpool
+
+from tagmine_api.context import IdempotencyKey, Keyed, Wait
+from tagmine_api.routing import keyed_router
+from tagmine_api.waiting import accepted, awaited, ended_while_waiting
+from tagmine_services.database.paging import Page, Paging
+from tagmine_services.jobs import batches, submission
+from tagmine_services.jobs.batches import BatchView
+from tagmine_services.jobs.requests import BatchRequest
+
+router = keyed_router("/v1/batches", "batches")
+
+
+@router.post("", status_code=202, responses=ended_while_waiting(BatchView))
+async def submit_batch(
+    batch: BatchRequest, context: Keyed, wait: Wait, response: Response, key: IdempotencyKey = None
+) -> BatchView:
+    """Queue all of these jobs, or none."""
+    arguments = (context.once(key), batch, context.settings, context.broker)
+    batch_id = await run_in_threadpool(submission.submit_batch, *arguments)
+    view = await awaited(batches.get, batch_id, context, wait)
+    return accepted(view, response, router.prefix, wait)
+
+
+@router.get("")
+def list_batches(paging: Annotated[Paging, Query()], context: Keyed) -> Page[BatchView]:
+    """List batches, newest first."""
+    return batches.page(context.db, context.project, paging)
+
+
+@router.get("/{batch_id}")
+async def get_batch(batch_id: str, context: Keyed, wait: Wait) -> BatchView:
+    """Read a batch. It has ended when all its jobs have, and has succeeded if all did."""
+    return await awaited(batches.get, batch_id, context, wait)
+
+
+@router.post("/{batch_id}/cancel")
+def cancel_batch(batch_id: str, context: Keyed, key: IdempotencyKey = None) -> BatchView:
+    """Cancel a batch's unfinished jobs."""
+    batches.cancel(context.once(key), batch_id)
+    return batches.get(context.db, context.project, batch_id)

@@ -1,0 +1,66 @@
+"""Reports, crates and signed links, alike for a job and for a batch."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from tagmine_api.context import Anyone, Keyed
+from tagmine_api.downloads import crate_file, report_file
+from tagmine_api.problems import DOCUMENTED
+from tagmine_api.routing import keyed_router
+from tagmine_services.database.schema import now
+from tagmine_services.models import RequestModel
+from tagmine_services.projects import links
+from tagmine_services.results.stored import StoredInputs
+from tagmine_services.results.subjects import titled_jobs
+
+DAY = 24 * 3600
+
+shared = APIRouter(tags=["reports"], responses=DOCUMENTED)
+
+
+class LinkRequest(RequestModel):
+    expires_in: int = Field(DAY, ge=1, le=30 * DAY)
+    """Seconds for which the link works."""
+
+
+class Link(BaseModel):
+    url: str
+    expires_at: datetime
+
+
+def router_for(collection: Literal["jobs", "batches"]) -> APIRouter:
+    router = keyed_router(f"/v1/{collection}/{{subject}}", "reports")
+
+    @router.get("/report", response_class=HTMLResponse)
+    async def get_report(subject: str, context: Keyed) -> Response:
+        """Download one HTML page that needs no network."""
+        return await report_file(context, context.inputs, subject)
+
+    @router.get("/crate.zip", response_class=Response)
+    async def get_crate(subject: str, context: Keyed) -> Response:
+        """Download an RO-Crate with the inputs, the results and a study file that repeats them."""
+        return await crate_file(context, context.inputs, subject)
+
+    @router.post("/report/link", status_code=201)
+    def make_link(
+        subject: str, request: Request, context: Keyed, wanted: LinkRequest | None = None
+    ) -> Link:
+        """Sign a link that opens the report without a key. Revoking this key ends it early."""
+        titled_jobs(context.inputs, subject)
+        expires_at = now() + timedelta(seconds=(wanted or LinkRequest()).expires_in)
+        token = links.token_for(context.db, context.caller, subject, int(expires_at.timestamp()))
+        return Link(url=str(request.url_for("open_link", token=token)), expires_at=expires_at)
+
+    return router
+
+
+@shared.get("/shared/{token}", response_class=HTMLResponse)
+async def open_link(token: str, backend: Anyone) -> Response:
+    """Open a report by a signed link."""
+    project, subject = await run_in_threadpool(links.opened_by, backend.db, token)
+    return await report_file(backend, StoredInputs(backend.db, project), subject)

@@ -1,0 +1,132 @@
+"""Datasets, gene sets and transcriptomes."""
+
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import APIRouter, File, Query, Response, UploadFile
+from pydantic import Field
+
+from tagmine_api.context import IdempotencyKey, Keyed
+from tagmine_api.downloads import table_file
+from tagmine_api.routing import keyed_router
+from tagmine_services.database.paging import Page, Paging
+from tagmine_services.models import RequestModel
+from tagmine_services.reading.dataset import ReadOptions
+from tagmine_services.reading.source import Source
+from tagmine_services.results.formats import Extension
+from tagmine_services.results.stored import forget_datasets
+from tagmine_services.uploads import intake
+from tagmine_services.uploads.datasets import TableName
+from tagmine_services.uploads.shelves import (
+    DATASETS,
+    GENE_SETS,
+    TRANSCRIPTOMES,
+    DatasetView,
+    GeneSetsView,
+    Shelf,
+    TranscriptomeView,
+)
+
+datasets = keyed_router("/v1/datasets", "datasets")
+gene_sets = keyed_router("/v1/gene-sets", "gene sets")
+transcriptomes = keyed_router("/v1/transcriptomes", "transcriptomes")
+
+
+class Named(RequestModel):
+    name: str | None = Field(None, max_length=200)
+    """By default, the file's name."""
+
+
+class DatasetForm(ReadOptions, Named):
+    file: list[UploadFile]
+    """A feature by sample table, or one file per sample."""
+    samples: UploadFile | None = None
+    """A sheet: the sample's name, then any columns."""
+    features: UploadFile | None = None
+    """A sheet: the feature's id, then any columns."""
+
+
+class GeneSetsForm(Named):
+    file: UploadFile
+    """GMT, a table of two columns, or GAF."""
+    ontology: UploadFile | None = None
+    """The OBO file that goes with a GAF."""
+
+
+class TranscriptomeForm(Named):
+    file: UploadFile
+    """FASTA."""
+
+
+@datasets.post("", status_code=201)
+async def upload_dataset(
+    form: Annotated[DatasetForm, File()], context: Keyed, key: IdempotencyKey = None
+) -> DatasetView:
+    """Store a table with its sheets. `notes` says what the reader decided."""
+    options = ReadOptions(**form.model_dump(include=set(ReadOptions.model_fields)))
+    files = [_source(file) for file in form.file]
+    samples, features = (
+        _source(sheet) if sheet else None for sheet in (form.samples, form.features)
+    )
+    arguments = (context.once(key), form.name, files, samples, features, options)
+    return await to_thread.run_sync(intake.add_dataset, *arguments, limiter=context.reading_threads)
+
+
+@datasets.get("/{upload_id}/tables/{name}.{extension}", response_class=Response)
+def get_dataset_table(
+    upload_id: str, name: TableName, extension: Extension, context: Keyed
+) -> Response:
+    """Download the matrix or a sheet, as it was read."""
+    return table_file(context.inputs.dataset_table(upload_id, name), extension)
+
+
+@gene_sets.post("", status_code=201)
+async def upload_gene_sets(
+    form: Annotated[GeneSetsForm, File()], context: Keyed, key: IdempotencyKey = None
+) -> GeneSetsView:
+    """Store gene sets, for `enrich`, `validate` and `tree`."""
+    ontology = _source(form.ontology) if form.ontology else None
+    arguments = (context.once(key), form.name, _source(form.file), ontology)
+    return await to_thread.run_sync(
+        intake.add_gene_sets, *arguments, limiter=context.reading_threads
+    )
+
+
+@transcriptomes.post("", status_code=201)
+async def upload_transcriptome(
+    form: Annotated[TranscriptomeForm, File()], context: Keyed, key: IdempotencyKey = None
+) -> TranscriptomeView:
+    """Store transcripts, for `map_tags`."""
+    arguments = (context.once(key), form.name, _source(form.file))
+    return await to_thread.run_sync(
+        intake.add_transcriptome, *arguments, limiter=context.reading_threads
+    )
+
+
+def _source(file: UploadFile) -> Source:
+    return Source(file.filename or "", file.file)
+
+
+def _add_shelf_routes(router: APIRouter, shelf: Shelf[Any], page: Any) -> None:
+    noun = shelf.name.replace(" ", "_")
+
+    @router.get("", name=f"list_{noun}s", response_model=page)
+    def list_uploads(paging: Annotated[Paging, Query()], context: Keyed) -> Any:
+        """List them, newest first."""
+        return shelf.page(context.db, context.project, paging)
+
+    @router.get("/{upload_id}", name=f"get_{noun}", response_model=shelf.view)
+    def get_upload(upload_id: str, context: Keyed) -> Any:
+        """Read its description."""
+        return shelf.get(context.db, context.project, upload_id)
+
+    @router.delete("/{upload_id}", name=f"delete_{noun}", status_code=204)
+    def delete_upload(upload_id: str, context: Keyed) -> None:
+        """Delete it, unless unfinished jobs need it. The results of finished jobs stay."""
+        shelf.delete(context.db, context.project, upload_id)
+        forget_datasets()
+
+
+_add_shelf_routes(datasets, DATASETS, Page[DatasetView])
+_add_shelf_routes(gene_sets, GENE_SETS, Page[GeneSetsView])
+_add_shelf_routes(transcriptomes, TRANSCRIPTOMES, Page[TranscriptomeView])

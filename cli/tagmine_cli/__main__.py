@@ -1,0 +1,3 @@
+from tagmine_cli.main import app
+
+app(prog_name="tagmine")

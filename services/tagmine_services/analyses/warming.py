@@ -1,0 +1,34 @@
+"""Running every analysis's examples, which leaves its kernels compiled on disk."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.registry import ANALYSES
+from tagmine_services.analyses.workbench import Workbench
+from tagmine_services.datasets.simulated import simulated_counts
+from tagmine_services.results.result import Result
+
+
+def example_bench() -> Workbench:
+    """Return the simulated dataset, with the ids that examples may name."""
+    content = simulated_counts()
+    tags, modules = content.features["feature"], content.features["module"]
+    transcripts = {
+        "id": content.features["symbol"],
+        "sequence": [f"GGCATG{tag}GGAAAAAAAA" for tag in tags.to_pylist()],
+    }
+    bench = Workbench(
+        content,
+        modules=pa.table({"set": modules, "description": modules, "member": tags}),
+        transcripts=pa.table(transcripts),
+    )
+    bench.run(ANALYSES["cluster"])
+    return bench
+
+
+def run_examples(bench: Workbench, analysis: type[Analysis[Any]]) -> Iterator[Result]:
+    for params in analysis.examples:
+        yield bench.run(analysis, params, name="example")

@@ -1,0 +1,69 @@
+"""What supervisors do with the leases of their workers, and with those that nobody renews."""
+
+import logging
+
+import sqlalchemy as sa
+
+from tagmine_services.database.connection import Clock, Database, Row
+from tagmine_services.database.schema import jobs, shards
+from tagmine_services.errors import JobFailedError
+from tagmine_services.jobs import ending
+from tagmine_services.jobs.queue import IS_CLAIMED
+
+MOST_DEATHS = 3
+
+log = logging.getLogger("tagmine.jobs")
+
+_RENEW = (
+    sa.update(shards)
+    .where(IS_CLAIMED)
+    .values(lease_until=Clock() + sa.bindparam("seconds"))
+    .returning(shards.c.job)
+)
+_HAS_EXPIRED = shards.c.lease_until < Clock()
+
+
+def renew(db: Database, shard: int, attempt: int, fraction: float, seconds: float) -> float | None:
+    """Extend a lease, and return the seconds that the job's finished shards took.
+
+    None means that the claim has lapsed: the job has ended, or another worker has the shard.
+    """
+    for row in db.rows(_RENEW, shard=shard, held=attempt, fraction=fraction, seconds=seconds):
+        for job in db.rows(sa.select(jobs.c.seconds).where(jobs.c.id == row.job)):
+            return float(job.seconds)
+    return None
+
+
+def release(db: Database, shard: int, attempt: int, *, death: str | None = None) -> None:
+    """Queue a shard again. `death` says how its worker died, if it did."""
+    _release(db, IS_CLAIMED.params(shard=shard, held=attempt), death)
+
+
+def sweep(db: Database) -> None:
+    """Queue again the shards whose supervisor has gone silent."""
+    _release(db, _HAS_EXPIRED, "its lease ran out")
+
+
+def fail(db: Database, shard: int, attempt: int, why: str) -> None:
+    for row in db.rows(sa.select(shards).where(IS_CLAIMED), shard=shard, held=attempt):
+        with db.writing(row.project) as connection:
+            ending.end(connection, row.job, "failed", JobFailedError(why).problem())
+
+
+def _release(db: Database, which: sa.ColumnElement[bool], death: str | None) -> None:
+    freed = {"lease_until": None, "fraction": 0, "deaths": shards.c.deaths + bool(death)}
+    for row in db.rows(sa.select(shards).where(which)):
+        with db.writing(row.project) as connection:
+            update = sa.update(shards).where(shards.c.seq == row.seq, which).values(freed)
+            if shard := connection.execute(update.returning(shards)).first():
+                log.warning("Shard handed back", extra={"job": shard.job, "cause": death})
+                _fail_if_deadly(connection, shard, death)
+
+
+def _fail_if_deadly(connection: sa.Connection, shard: Row, death: str | None) -> None:
+    if shard.deaths >= MOST_DEATHS:
+        why = (
+            f"The job's worker died {MOST_DEATHS} times (the last time, {death}); if the machine "
+            "ran out of memory, select fewer rows or run fewer workers."
+        )
+        ending.end(connection, shard.job, "failed", JobFailedError(why).problem())

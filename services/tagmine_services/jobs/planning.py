@@ -1,0 +1,59 @@
+"""From a request to an analysis that is ready to run, and the steps that run it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from tagmine_core.errors import UnsuitableDataError
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.registry import ANALYSES
+from tagmine_services.errors import InputError
+from tagmine_services.jobs.faults import refusal
+from tagmine_services.jobs.requests import REQUEST_MODELS, Request
+from tagmine_services.results.stored import StoredInputs
+
+
+@dataclass(frozen=True)
+class Step:
+    """The work of one shard. `weight` is its share of the job's progress."""
+
+    step: Literal["check", "run", "part", "combine"]
+    weight: float
+    start: int = 0
+    stop: int = 0
+
+
+CHECK = Step("check", 0)
+RUN = Step("run", 1)
+COMBINE = Step("combine", 0.1)
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    steps: list[Step]
+
+
+def analysis_for(request: Request, inputs: StoredInputs) -> Analysis[Any]:
+    try:
+        parsed = REQUEST_MODELS[request["analysis"]].model_validate(request)
+    except ValidationError as error:  # a k that came from another job is first seen here
+        raise refusal(error.errors(), request) from error
+    data = inputs.selected(parsed.dataset, parsed.select)
+    return ANALYSES[parsed.analysis](parsed.params, data, inputs, parsed.seed)
+
+
+def planned(request: Request, inputs: StoredInputs) -> Plan:
+    """Check a request against its data, fill in its defaults and split its work."""
+    analysis = analysis_for(request, inputs)
+    try:
+        analysis.params = analysis.check()
+        shards = analysis.plan()
+    except UnsuitableDataError as error:
+        raise InputError(str(error)) from error
+    checked = request | {"params": analysis.params.model_dump(mode="json")}
+    if len(shards) < 2:
+        return Plan(checked, [RUN])
+    weight = (1 - COMBINE.weight) / len(shards)
+    return Plan(checked, [Step("part", weight, units.start, units.stop) for units in shards])

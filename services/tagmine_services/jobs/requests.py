@@ -1,0 +1,105 @@
+"""What users send to start jobs. The registry supplies one kind of request per analysis."""
+
+import inspect
+import operator
+from functools import reduce
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import (
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+    field_validator,
+)
+
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.registry import ANALYSES
+from tagmine_services.datasets.selection import Select
+from tagmine_services.limits import limits
+from tagmine_services.models import RequestModel
+
+Request = dict[str, Any]
+"""A job request as JSON, with its defaults filled in."""
+
+STAND_IN_K = 2
+
+
+class JobRequest(RequestModel):
+    analysis: str
+    dataset: str = Field(max_length=300)
+    """A dataset's id."""
+    params: RequestModel
+    select: Select = Select()
+    seed: int = Field(0, ge=0, le=2**53)
+    """The same request with the same seed gives the same tables."""
+    reference: str | None = Field(None, max_length=500)
+    """Your own id for the job. Lists can be filtered by it."""
+    callback_url: str | None = Field(None, max_length=2000)
+    """Where to post the job's event when it ends."""
+
+    _named_k: str | None = None
+
+    def document(self) -> Request:
+        select = self.select.model_dump(mode="json", exclude_none=True)
+        request = self.model_dump(mode="json", exclude={"select"}) | {"select": select}
+        return with_k(request, self._named_k) if self._named_k else request
+
+
+def with_k(request: Request, k: int | str) -> Request:
+    return request | {"params": request["params"] | {"k": k}}
+
+
+def named_k(request: Any) -> str | None:
+    """Return the ``@NAME`` that a request has in place of its k, if it has one."""
+    match request:
+        case {"params": {"k": str(k)}} if k.startswith("@"):
+            return k
+    return None
+
+
+def _request_model(analysis: type[Analysis[Any]]) -> type[JobRequest]:
+    fields: dict[str, Any] = {
+        "analysis": Literal[analysis.name],
+        "params": (analysis.params_model, Field(default_factory=dict, validate_default=True)),
+    }
+    return create_model(
+        analysis.name.title().replace("_", "") + "Request",
+        __base__=JobRequest,
+        __doc__=inspect.getdoc(analysis),
+        **fields,
+    )
+
+
+REQUEST_MODELS = {name: _request_model(analysis) for name, analysis in ANALYSES.items()}
+
+if TYPE_CHECKING:
+    AnyJobRequest = JobRequest
+else:
+    AnyJobRequest = Annotated[
+        reduce(operator.or_, REQUEST_MODELS.values()), Field(discriminator="analysis")
+    ]
+
+
+def _allow_named_k(raw: Any, validate: ValidatorFunctionWrapHandler) -> JobRequest:
+    name = named_k(raw)
+    request: JobRequest = validate(with_k(raw, STAND_IN_K) if name else raw)
+    request._named_k = name
+    return request
+
+
+class BatchRequest(RequestModel):
+    jobs: dict[
+        Annotated[str, Field(min_length=1, max_length=200)],
+        Annotated[AnyJobRequest, WrapValidator(_allow_named_k)],
+    ] = Field(min_length=1)
+    """Jobs by name. `"@NAME"` stands for that job's id, the dataset that it makes, or its k."""
+    title: str | None = Field(None, max_length=500)
+    """The heading of the batch's report."""
+
+    @field_validator("jobs", mode="before")
+    @classmethod
+    def _within_limit(cls, jobs: Any) -> Any:
+        if isinstance(jobs, dict) and len(jobs) > limits().max_batch_jobs:
+            raise ValueError(limits().passed("max_batch_jobs", "jobs in a batch"))
+        return jobs

@@ -1,0 +1,170 @@
+"""Accepting jobs and batches: all that was sent, or none of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from tagmine_services.analyses.registry import ANALYSES
+from tagmine_services.callbacks.hosts import require_listed
+from tagmine_services.database.schema import batches, jobs, needs, new_id, uploads
+from tagmine_services.errors import InputError, ServiceError, TooManyError
+from tagmine_services.jobs import queue, records, references
+from tagmine_services.jobs.broker import Broker
+from tagmine_services.jobs.planning import CHECK, Plan, planned
+from tagmine_services.jobs.requests import STAND_IN_K, BatchRequest, JobRequest, Request, with_k
+from tagmine_services.limits import limits
+from tagmine_services.projects.idempotency import Once, Write
+from tagmine_services.results.stored import StoredInputs
+from tagmine_services.settings import Settings
+from tagmine_services.uploads.shelves import DATASETS, GENE_SETS, TRANSCRIPTOMES, Shelf
+
+_SHELVES: dict[str, Shelf[Any]] = {
+    "dataset": DATASETS,
+    "gene_sets": GENE_SETS,
+    "transcriptome": TRANSCRIPTOMES,
+}
+
+_INSERT_JOB = sa.insert(jobs).returning(jobs.c.seq)
+_INSERT_NEEDS = sa.insert(needs)
+_COUNT_OPEN = sa.select(sa.func.count()).where(
+    jobs.c.project == sa.bindparam("project"), records.IS_UNFINISHED
+)
+_SHELF_OF = sa.select(uploads.c.shelf).where(
+    uploads.c.project == sa.bindparam("project"), uploads.c.id == sa.bindparam("id")
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    id: str
+    name: str | None
+    plan: Plan
+
+
+def submit_job(once: Once, job: JobRequest, settings: Settings, broker: Broker) -> str:
+    request = job.document()
+
+    def prepare() -> Write:
+        inputs = StoredInputs(once.db, once.project)
+        plan = _plan(references.with_ids(request, {}), inputs, settings, siblings={})
+        draft = Draft(new_id("job"), None, plan)
+
+        def write(connection: sa.Connection) -> str:
+            _insert(connection, once.project, [draft], batch=None)
+            return draft.id
+
+        return write
+
+    job_id = once.do(lambda: request, prepare)
+    broker.ring()
+    return job_id
+
+
+def submit_batch(once: Once, batch: BatchRequest, settings: Settings, broker: Broker) -> str:
+    requests = {name: job.document() for name, job in batch.jobs.items()}
+
+    def prepare() -> Write:
+        references.refuse_cycles(requests)
+        inputs = StoredInputs(once.db, once.project)
+        ids = {name: new_id("job") for name in requests}
+        siblings = {ids[name]: request["analysis"] for name, request in requests.items()}
+        drafts = []
+        for name, request in requests.items():
+            with _blaming(name):
+                plan = _plan(references.with_ids(request, ids), inputs, settings, siblings)
+            drafts.append(Draft(ids[name], name, plan))
+
+        def write(connection: sa.Connection) -> str:
+            batch_id = new_id("batch")
+            row = {"id": batch_id, "project": once.project, "title": batch.title}
+            connection.execute(sa.insert(batches), row)
+            _insert(connection, once.project, drafts, batch_id)
+            return batch_id
+
+        return write
+
+    batch_id = once.do(lambda: [requests, batch.title], prepare)
+    broker.ring()
+    return batch_id
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ServiceError as error:
+        raise type(error)(f"Job {name!r}: {error.detail}", **error.members, job=name) from error
+
+
+def _plan(
+    request: Request, inputs: StoredInputs, settings: Settings, siblings: Mapping[str, str]
+) -> Plan:
+    """Check a request now if it can be. `siblings` are the analyses of its batch, by job id."""
+    if request["callback_url"] is not None:
+        require_listed(request["callback_url"], settings)
+    awaited = set()
+    for key, value in references.mentions(request):
+        if references.names_upload(key, value):
+            continue
+        job_id = value.removeprefix("@")
+        job = None if job_id in siblings else inputs.stored_job(job_id).view
+        _require_gift(key, job.analysis if job else siblings[job_id])
+        if not job or job.state != "succeeded":
+            awaited.add(key)
+    if not awaited:
+        return planned(request, inputs)
+    if awaited == {"k"}:
+        planned(with_k(request, STAND_IN_K), inputs)  # any other fault is known already
+    return Plan(request, [CHECK])
+
+
+def _require_gift(key: str, analysis: str) -> None:
+    wanted = references.WANTED[key]
+    if wanted and wanted not in ANALYSES[analysis].gives:
+        able = " or ".join(name for name, other in ANALYSES.items() if wanted in other.gives)
+        msg = f"`{key}` names a {analysis} job, which gives no {wanted}; name a {able} job."
+        raise InputError(msg)
+
+
+def _insert(
+    connection: sa.Connection, project: str, drafts: Sequence[Draft], batch: str | None
+) -> None:
+    n_open = connection.execute(_COUNT_OPEN, {"project": project}).scalar_one()
+    if n_open + len(drafts) > limits().max_queued_jobs:
+        raise TooManyError(limits().passed("max_queued_jobs", "unfinished jobs in a project"))
+
+    siblings = {draft.id for draft in drafts}
+    for draft in drafts:
+        request = draft.plan.request
+        needed = {
+            value.removeprefix("@"): value.removeprefix("@") in siblings
+            or _is_awaited(connection, project, key, value)
+            for key, value in references.mentions(request)
+        }
+        waits = any(needed.values())
+        row = {"id": draft.id, "project": project, "batch": batch, "name": draft.name}
+        stage = "waiting for other jobs" if waits else "queued"
+        details = {"request": request, "reference": request["reference"], "stage": stage}
+        rank = connection.execute(_INSERT_JOB, row | details).scalar_one()
+        connection.execute(
+            _INSERT_NEEDS,
+            [{"job": draft.id, "needed": n, "is_awaited": flag} for n, flag in needed.items()],
+        )
+        if not waits:
+            queue.add(connection, project, draft.id, rank, draft.plan.steps)
+
+
+def _is_awaited(connection: sa.Connection, project: str, key: str, value: str) -> bool:
+    """Say whether the thing named is a job that has yet to end. Refuse one that cannot be used."""
+    if references.names_upload(key, value):
+        if connection.scalar(_SHELF_OF, {"project": project, "id": value}) != _SHELVES[key].name:
+            raise _SHELVES[key].missing(value)
+        return False
+    state = records.locked(connection, project, value).state
+    if state in ("failed", "cancelled"):
+        msg = f"`{key}` names the {state} job {value!r}; name one that can succeed."
+        raise InputError(msg)
+    return bool(state != "succeeded")

@@ -1,0 +1,131 @@
+"""Keeps workers alive, renews their leases, and ends those that are cancelled or over a cap.
+
+This is a process of its own because a kernel can block every thread of its worker.
+"""
+
+import logging
+import multiprocessing
+import signal
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.process import BaseProcess
+
+import psutil
+
+from tagmine_services import monitoring
+from tagmine_services.database.connection import OUTAGES, Database
+from tagmine_services.database.schema import new_id
+from tagmine_services.jobs import leases, queue
+from tagmine_services.jobs.broker import Broker
+from tagmine_services.limits import limits
+from tagmine_services.settings import Settings
+from tagmine_worker.processes import end_child, start_child
+from tagmine_worker.slot import Slot
+from tagmine_worker.tasks import consume
+from tagmine_worker.warm_up import warm_up
+
+TICK_SECONDS = 0.2
+GRACE_SECONDS = 0.6
+"""How long a worker has to give up its shard by itself before it is killed."""
+
+log = logging.getLogger("tagmine.worker")
+
+
+@dataclass
+class Worker:
+    process: BaseProcess
+    slot: Slot
+    told_at: float = 0
+
+
+def supervise(settings: Settings, db: Database, concurrency: int) -> None:
+    """Run workers until SIGTERM or Ctrl-C, and then hand their work back."""
+    with ExitStack() as cleanup:
+        db.engine.dispose()  # a connection must not be shared across a fork
+        if settings.warm_up and (compiler := warm_up()):
+            cleanup.callback(end_child, compiler)
+        signals: list[int] = []
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop, lambda number, _: signals.append(number))
+        supervisor = Supervisor(settings, db, concurrency)
+        cleanup.callback(supervisor.hand_back)
+        log.info("Workers started", extra={"workers": concurrency})
+        while not signals:
+            try:
+                supervisor.tick()
+            except OUTAGES as error:
+                log.warning("The database cannot be used", extra={"cause": type(error).__name__})
+            time.sleep(TICK_SECONDS)
+
+
+class Supervisor:
+    def __init__(self, settings: Settings, db: Database, concurrency: int) -> None:
+        self._id = new_id("sup")
+        self._settings = settings
+        self._db = db
+        self._broker = Broker(settings)
+        self._workers = [self._hire() for _ in range(concurrency)]
+        self._reported = -float("inf")
+
+    def _hire(self) -> Worker:
+        self._db.engine.dispose()
+        slot = multiprocessing.RawValue(Slot)
+        return Worker(start_child(partial(consume, self._settings, slot)), slot)
+
+    def tick(self) -> None:
+        for index, worker in enumerate(self._workers):
+            if worker.process.is_alive():
+                self._oversee(worker)
+            if not worker.process.is_alive():
+                self._release(worker, death=f"it ended with code {worker.process.exitcode}")
+                self._workers[index] = self._hire()
+        leases.sweep(self._db)
+        self._ring_for_idle()
+        if time.monotonic() - self._reported > self._settings.lease_seconds / 3:
+            lease = self._settings.lease_seconds
+            monitoring.report_workers(self._db, self._id, len(self._workers), lease)
+            self._reported = time.monotonic()
+
+    def _oversee(self, worker: Worker) -> None:
+        work = Slot.from_buffer_copy(worker.slot)
+        process = psutil.Process(worker.process.pid)
+        if not work.shard or process.status() == psutil.STATUS_STOPPED:
+            return
+        if work.lapsed == work.started:
+            if time.monotonic() - worker.told_at > GRACE_SECONDS:
+                end_child(worker.process)
+            return
+        lease = self._settings.lease_seconds
+        spent = leases.renew(self._db, work.shard, work.attempt, work.fraction, lease)
+        if spent is None:
+            worker.slot.lapsed, worker.told_at = work.started, time.monotonic()
+        elif why := _cap_passed(spent + time.monotonic() - work.started, process.memory_info().rss):
+            leases.fail(self._db, work.shard, work.attempt, why)
+            end_child(worker.process)
+
+    def _release(self, worker: Worker, death: str | None = None) -> None:
+        if worker.slot.shard:
+            leases.release(self._db, worker.slot.shard, worker.slot.attempt, death=death)
+
+    def _ring_for_idle(self) -> None:
+        """Make up for rings that were lost, or that were never sent."""
+        if any(not worker.slot.shard for worker in self._workers) and queue.has_queued(self._db):
+            self._broker.ring()
+
+    def hand_back(self) -> None:
+        for worker in self._workers:
+            end_child(worker.process)
+        with suppress(*OUTAGES):  # the leases run out by themselves
+            for worker in self._workers:
+                self._release(worker)
+            monitoring.report_workers(self._db, self._id, 0, 0)
+
+
+def _cap_passed(seconds: float, memory: int) -> str | None:
+    if seconds > limits().max_job_seconds:
+        return limits().passed("max_job_seconds", "seconds of worker time per job")
+    if memory > limits().max_job_bytes:
+        return limits().passed("max_job_bytes", "bytes of memory per worker")
+    return None

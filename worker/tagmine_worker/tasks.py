@@ -1,0 +1,65 @@
+"""A worker process: a one-process Celery worker with one task."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from celery import signals
+
+from tagmine_services.database.connection import OUTAGES, Database
+from tagmine_services.jobs import execution, queue
+from tagmine_services.jobs.broker import TASK, Broker
+from tagmine_services.settings import Settings
+from tagmine_worker.slot import LapsedClaim, Slot
+
+T = TypeVar("T")
+
+log = logging.getLogger("tagmine.worker")
+
+
+def consume(settings: Settings, slot: Slot) -> None:
+    db, broker = Database(settings), Broker(settings)
+
+    @broker.app.task(name=TASK)
+    def work() -> None:
+        while claim := _patiently(partial(queue.claim, db, settings.lease_seconds)):
+            slot.begin(claim)
+            if _patiently(partial(queue.has_queued, db)):
+                broker.ring()
+            _run(db, claim, slot)
+            slot.end()
+
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery off our logging
+    broker.app.Worker(
+        pool_cls="solo",
+        concurrency=1,
+        quiet=True,
+        redirect_stdouts=False,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def _run(db: Database, claim: queue.Claim, slot: Slot) -> None:
+    facts = {"job": claim.job, "attempt": claim.attempt, **vars(claim.step)}
+    log.info("Shard started", extra=facts)
+    try:
+        outcome = _patiently(partial(execution.compute, db, claim, slot.report))
+        _patiently(partial(outcome.store, db))
+    except LapsedClaim:
+        log.info("Shard given up", extra=facts)
+    except Exception:  # its lease runs out, which counts as a death
+        log.exception("Shard cannot be stored", extra=facts)
+
+
+def _patiently(action: Callable[[], T]) -> T:
+    """Repeat `action` until the database is back, so that finished work is not thrown away."""
+    while True:
+        try:
+            return action()
+        except OUTAGES as error:
+            log.warning("The database cannot be used", extra={"cause": type(error).__name__})
+            time.sleep(1)

@@ -1,0 +1,47 @@
+"""Compiling kernels ahead of the first job that needs them."""
+
+import hashlib
+import logging
+import os
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+import platformdirs
+
+import tagmine_core
+from tagmine_services.analyses.registry import ANALYSES
+from tagmine_services.analyses.warming import example_bench, run_examples
+from tagmine_services.results.packing import versions
+from tagmine_worker.processes import start_child
+
+log = logging.getLogger("tagmine.worker")
+
+
+def warm_up() -> BaseProcess | None:
+    """Load the usual kernels for the workers to inherit, or else start compiling them all."""
+    if _marker().exists():
+        example_bench()
+        return None
+    return start_child(_compile_when_idle)
+
+
+def compile_kernels() -> None:
+    bench = example_bench()
+    for analysis in ANALYSES.values():
+        list(run_examples(bench, analysis))
+    _marker().parent.mkdir(parents=True, exist_ok=True)
+    _marker().touch()
+    log.info("Every kernel is compiled")
+
+
+def _compile_when_idle() -> None:
+    os.nice(19)
+    compile_kernels()
+
+
+def _marker() -> Path:
+    """Name a file after what numba's cache depends on."""
+    sources = sorted(Path(tagmine_core.__file__).parent.rglob("*.py"))
+    stamp = repr([versions(), [(source, source.stat().st_mtime) for source in sources]])
+    folder = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("tagmine")
+    return Path(folder, f"compiled-{hashlib.sha256(stamp.encode()).hexdigest()[:16]}")

@@ -1,0 +1,65 @@
+"""How firmly each row belongs to its cluster, whichever method made the clusters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtri
+
+from tagmine_core.arrays import Floats, Ints, Mask, Singles
+from tagmine_core.clustering.base import Observations
+from tagmine_core.clustering.mixture_model import Mixture
+from tagmine_core.clustering.negative_binomial import BLOCK_ROWS, blocks
+from tagmine_core.clustering.posteriors import posteriors_of
+from tagmine_core.clustering.profiles import cluster_means
+
+DISPERSION_ROWS = 4096
+DISPERSION_STEPS = 5
+POOR_FIT_LEVEL = 0.001
+
+
+def confidence(data: Observations, labels: Ints, k: int) -> Floats:
+    """Return each row's posterior probability of its own cluster, in a mixture of these clusters.
+
+    The mixture is negative-binomial for counts, and Gaussian with one variance for values.
+    """
+    if data.size_factors is None:
+        return posteriors_of(labels, _gaussian_log_joints(data.matrix, labels, k))
+    mixture = _mixture(data.matrix, labels, k)
+    return posteriors_of(labels, mixture.log_joints(blocks(data.matrix)))
+
+
+def poor_fit(data: Observations, labels: Ints, k: int) -> Mask:
+    """Mark the rows of counts that stray further from their cluster than one in 1,000 should."""
+    statistics, _ = _misfits(_mixture(data.matrix, labels, k), data.matrix, labels)
+    return np.asarray(statistics > chdtri(max(data.matrix.shape[1] - 1, 1), POOR_FIT_LEVEL))
+
+
+def _mixture(counts: Floats, labels: Ints, k: int) -> Mixture:
+    mixture = Mixture.of_labels(counts, labels, k)
+    spaced = slice(None, None, 1 + len(counts) // DISPERSION_ROWS)
+    for _ in range(DISPERSION_STEPS):
+        misfits = _misfits(mixture, counts[spaced], labels[spaced])
+        mixture = replace(mixture, dispersion=mixture.next_dispersion(misfits))
+    return mixture
+
+
+def _misfits(mixture: Mixture, counts: Floats, labels: Ints) -> Singles:
+    by_block = np.split(labels, range(BLOCK_ROWS, len(labels), BLOCK_ROWS))
+    pairs = zip(blocks(counts), by_block, strict=True)
+    return np.hstack([mixture.fit(block).misfits(own) for block, own in pairs])
+
+
+def _gaussian_log_joints(values: Floats, labels: Ints, k: int) -> Iterator[Floats]:
+    """A missing cell favours no cluster, and a cluster with no value in a column is average."""
+    origin = np.nan_to_num(cluster_means(values, np.zeros_like(labels), 1))
+    means = np.nan_to_num(cluster_means(values, labels, k) - origin)
+    parts = [slice(start, start + BLOCK_ROWS) for start in range(0, len(values), BLOCK_ROWS)]
+    squares = sum(np.nansum((values[rows] - origin - means[labels[rows]]) ** 2) for rows in parts)
+    degrees = max(np.count_nonzero(~np.isnan(values)) - means.size, 1)
+    variance = max(squares / degrees, 1e-12 * np.mean(means**2)) or 1
+    log_sizes = np.log(np.bincount(labels, minlength=k))[:, None]
+    for rows in parts:
+        cells = (values[rows] - origin).T
+        closeness = means @ np.nan_to_num(cells) - means**2 @ ~np.isnan(cells) / 2
+        yield log_sizes + closeness / variance

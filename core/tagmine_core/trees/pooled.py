@@ -7,6 +7,17 @@ from tagmine_core.progress import Progress, between, tracked, unreported
 from tagmine_core.trees.poisson import Pools
 from tagmine_core.trees.tree import Tree
 
+DISPERSION = 0.1
+
+
+def damped(counts: Floats) -> Floats:
+    """Scale rows down to what they are worth when counts are overdispersed.
+
+    Left as they are, abundant rows would each stand alone. The lightest row counts in full.
+    """
+    inflation = 1 + DISPERSION * counts.mean(axis=1, keepdims=True)
+    return np.asarray(counts * (inflation.min() / inflation))
+
 
 def pooled_tree(counts: Floats, progress: Progress = unreported) -> Tree:
     """Merge the two pools of least likelihood ratio until one is left.

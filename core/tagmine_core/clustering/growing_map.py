@@ -1,0 +1,80 @@
+"""A Poisson map that grows nodes where it fits badly (after PGSOM)."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.clustering.base import Clustering, Observations
+from tagmine_core.clustering.kmeans import Engine, PoissonC
+from tagmine_core.clustering.maps import FINAL_WIDTHS, PoissonS, grid_of, trained
+from tagmine_core.clustering.profiles import pooled_profiles
+from tagmine_core.progress import Progress, tracked
+from tagmine_core.trees.pooled import damped
+
+MOST_ROUNDS = 50
+MOST_NODES = 200
+ROUND_WIDTHS = (0.7, 0.5, 0.35)
+THRESHOLD_SHARE = 1 / 50
+"""Of the error of a single node, the share that a node may keep for each unit of −ln(spread)."""
+SIDES = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
+
+
+class GrowingMap(PoissonS):
+    description = "a growing self-organising map with the chi-square distance (after PGSOM)"
+    citations = (
+        "Zheng H, Wang H, Azuaje F (2008). Improving pattern discovery and visualization of SAGE "
+        "data through Poisson-based self-adaptive neural networks. IEEE TITB 12:459.",
+    )
+    finds_k = True
+    seconds_per_cell = 3e-8
+
+    @cached_property
+    def engine(self) -> Engine:
+        return PoissonC(Observations(damped(self.data.matrix), self.data.size_factors))
+
+    def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
+        points, grid = self.engine.points, grid_of(4)
+        overall = pooled_profiles(self.engine.data.matrix.sum(axis=0, keepdims=True))
+        threshold = -math.log(self.spread) * THRESHOLD_SHARE * self._errors(overall)[0]
+        centres = points.centres_at(rng.integers(len(points), size=len(grid)))
+        for _ in tracked(range(MOST_ROUNDS), progress):
+            centres = trained(points, grid, centres, ROUND_WIDTHS).centres
+            neighbours = _neighbours(grid)
+            errors = _passed_outwards(self._errors(centres), neighbours, threshold)
+            errors[(neighbours >= 0).all(axis=1)] = 0
+            if errors.max() <= threshold or len(grid) + 3 > min(MOST_NODES, len(points)):
+                break
+            grid, centres = _grown(grid, centres, int(errors.argmax()), neighbours)
+        return trained(points, grid - grid.min(axis=0), centres, FINAL_WIDTHS)
+
+    def _errors(self, centres: Floats) -> Floats:
+        points = self.engine.points
+        nearest = points.nearest(centres[None])
+        costs = points.costs(nearest.scores[0])
+        return np.bincount(nearest.labels[0], costs, len(centres)).astype(np.float64)
+
+
+def _neighbours(grid: Ints) -> Ints:
+    """Return the node on each of every node's `SIDES`, or -1 where there is none."""
+    is_there = (grid[:, None, None] + SIDES[:, None] == grid).all(axis=3)
+    return np.where(is_there.any(axis=2), is_there.argmax(axis=2), -1)
+
+
+def _passed_outwards(errors: Floats, neighbours: Ints, threshold: float) -> Floats:
+    """An enclosed node cannot grow, so it hands its excess to its neighbours."""
+    for node in np.argsort(-errors, kind="stable"):
+        if errors[node] > threshold and (neighbours[node] >= 0).all():
+            errors[neighbours[node]] += (errors[node] - threshold / 2) / len(SIDES)
+            errors[node] = threshold / 2
+    return errors
+
+
+def _grown(grid: Ints, centres: Floats, parent: int, neighbours: Ints) -> tuple[Ints, Floats]:
+    """Add a node on each free side, continuing the trend from the parent's other side."""
+    free = np.flatnonzero(neighbours[parent] < 0)
+    opposite = neighbours[parent, free ^ 1]
+    profiles = centres[parent] ** 2 / centres[np.where(opposite < 0, parent, opposite)]
+    profiles /= profiles.sum(axis=1, keepdims=True)
+    return np.vstack([grid, grid[parent] + SIDES[free]]), np.vstack([centres, profiles])

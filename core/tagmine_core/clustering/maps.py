@@ -1,0 +1,110 @@
+"""Self-organising maps, trained in batches. A node's neighbours on the grid pull at its centre."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.clustering.base import Clustering, Method, Observations
+from tagmine_core.clustering.geometries import Euclidean
+from tagmine_core.clustering.kmeans import Engine, KMeans, PoissonC
+from tagmine_core.clustering.lloyd import Points
+from tagmine_core.clustering.profiles import cluster_sums
+from tagmine_core.clustering.transforms import coordinates
+from tagmine_core.progress import Progress, between, tracked
+
+ORDERING_PASSES = 20
+FINAL_WIDTHS = np.geomspace(0.5, 0.2, 10).tolist()
+TRAPPED = 1.02
+"""A map whose cost is this many times that of k-means has left clusters to share a node."""
+
+POISSON_MAPS_PAPER = (
+    "Wang H, Zheng H, Azuaje F (2007). Poisson-based self-organizing feature maps and hierarchical "
+    "clustering for serial analysis of gene expression data. IEEE/ACM TCBB 4:163."
+)
+
+
+def grid_of(k: int) -> Ints:
+    """Return the column and row of k nodes in a near-square grid. The last row may be short."""
+    n_columns = math.ceil(k / math.isqrt(k))
+    rows, columns = np.divmod(np.arange(k), n_columns)
+    return np.column_stack([columns, rows])
+
+
+def trained(points: Points, grid: Ints, centres: Floats, widths: Iterable[float]) -> Clustering:
+    """Make one pass for each width of the Gaussian neighbourhood, in steps of the grid."""
+    apart = ((grid[:, None] - grid) ** 2).sum(axis=2)
+    nearest = points.nearest(centres[None])
+    for width in widths:
+        labels = nearest.labels[0].astype(np.int64)
+        used = np.flatnonzero(np.bincount(labels))
+        # Measured from the nearest node with rows, so that a remote node's weights cannot vanish.
+        gaps = apart[:, used] - apart[:, used].min(axis=1, keepdims=True)
+        sums = cluster_sums(points.geometry.statistics, labels, len(grid))[used]
+        centres = points.geometry.centres(np.exp(-gaps / (2 * width**2)) @ sums)
+        nearest = points.nearest(centres[None])
+    cost = float(points.costs(nearest.scores).sum())
+    return Clustering(nearest.labels[0].astype(np.int64), centres, cost, details={"grid": grid})
+
+
+def shapes(data: Observations) -> Floats:
+    """Return values as they are, and counts as roots of proportions, which evens their noise."""
+    return coordinates(data) if data.size_factors is None else np.sqrt(coordinates(data))
+
+
+class Map(Method):
+    """A map of k nodes, in the geometry of one of the k-means methods."""
+
+    engine_class: ClassVar[type[Engine]]
+    default_restarts = 1
+    seconds_per_cell = 6e-9
+
+    @cached_property
+    def engine(self) -> Engine:
+        return self.engine_class(self.data)
+
+    def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
+        points, grid = self.engine.points, grid_of(k)
+        centres = points.centres_at(rng.choice(len(points), k, replace=False))
+        widths = [*np.geomspace((grid.max() + 1) / 2, 0.5, ORDERING_PASSES), *FINAL_WIDTHS]
+        annealed = trained(points, grid, centres, tracked(widths, between(progress, 0, 0.6)))
+        free = self.engine.fit(k, int(rng.integers(2**32)), progress=between(progress, 0.6, 0.9))
+        if annealed.objective <= TRAPPED * free.objective:
+            return annealed
+        repaired = trained(points, grid, self._placed(free, annealed), FINAL_WIDTHS[-3:])
+        return min(annealed, repaired, key=lambda fit: fit.objective)
+
+    def _placed(self, free: Clustering, annealed: Clustering) -> Floats:
+        """Give each k-means centre a node of its own, the one that suits its rows best."""
+        from scipy.optimize import linear_sum_assignment
+
+        scores = self.engine.points.scores(annealed.centres).T.astype(np.float64)
+        _, centre_of_node = linear_sum_assignment(
+            cluster_sums(scores, free.labels, len(free.centres)).T
+        )
+        return free.centres[centre_of_node]
+
+    def assign(self, clustering: Clustering) -> Ints:
+        return self.engine.assign(clustering)
+
+
+class _ShapeKMeans(KMeans):
+    def geometry(self) -> Euclidean:
+        return Euclidean(shapes(self.data))
+
+
+class SelfOrganisingMap(Map):
+    description = "a self-organising map with Euclidean distance, trained in batches"
+    citations = ("Kohonen T (1990). The self-organizing map. Proceedings of the IEEE 78:1464.",)
+    needs_counts = False
+    engine_class = _ShapeKMeans
+
+
+class PoissonS(Map):
+    description = "a self-organising map with the chi-square distance (after PoissonS)"
+    citations = (POISSON_MAPS_PAPER,)
+    models_counts = True
+    engine_class = PoissonC

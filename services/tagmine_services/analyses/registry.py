@@ -3,10 +3,12 @@
 from typing import Any
 
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.differential import Differential
 from tagmine_services.analyses.project import Project
 
 _OFFERED: list[type[Analysis[Any]]] = [
     Project,
+    Differential,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -1,0 +1,34 @@
+"""The `tagmine` command."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from tagmine import TagmineError
+from tagmine_cli import operate, remote, run
+
+
+class _Commands(TyperGroup):
+    """Ends with one sentence and the exit code 1 on any fault that the user can mend."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # as in `tagmine list | head`, which typer ends quietly
+        except (TagmineError, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(1) from None
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Mine gene-expression count tables: clusters, classifiers, tests and time courses.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(run.commands)
+app.add_typer(remote.commands)
+app.add_typer(operate.commands)

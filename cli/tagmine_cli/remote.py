@@ -1,0 +1,228 @@
+"""The commands that talk to a running service, at TAGMINE_URL or on this machine."""
+
+import json
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tagmine import Batch, Client, Job, JobError, ServiceError, TagmineError, Upload
+from tagmine_cli import output
+from tagmine_cli.output import AsJson, FigureFormat, TableFormat
+
+commands = typer.Typer()
+
+File = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+SampleSheet = Annotated[
+    Path | None, typer.Option(exists=True, help="A sheet: sample name, then any columns.")
+]
+FeatureSheet = Annotated[
+    Path | None, typer.Option(exists=True, help="A sheet: feature id, then any columns.")
+]
+Kind = Annotated[str | None, typer.Option(help="counts or values, if the numbers leave doubt.")]
+Name = Annotated[str | None, typer.Option(help="A name to list it under.")]
+WorkId = Annotated[str, typer.Argument(metavar="ID", help="A job or a batch.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the end.")]
+
+
+class Listing(StrEnum):
+    JOBS = "jobs"
+    DATASETS = "datasets"
+    GENE_SETS = "gene-sets"
+    TRANSCRIPTOMES = "transcriptomes"
+    ANALYSES = "analyses"
+
+
+COLUMNS = {
+    Listing.JOBS: ("id", "name", "analysis", "state", "created_at", "reference"),
+    Listing.DATASETS: ("id", "name", "kind", "n_features", "n_samples"),
+    Listing.GENE_SETS: ("id", "name"),
+    Listing.TRANSCRIPTOMES: ("id", "name"),
+    Listing.ANALYSES: ("name", "summary"),
+}
+
+
+@commands.command()
+def upload(
+    files: Annotated[
+        list[Path],
+        typer.Argument(exists=True, dir_okay=False, help="A table, or one file for each sample."),
+    ],
+    *,
+    samples: SampleSheet = None,
+    features: FeatureSheet = None,
+    name: Name = None,
+    kind: Kind = None,
+    orientation: Annotated[str | None, typer.Option(help="Which way the table lies.")] = None,
+    missing: Annotated[str | None, typer.Option(help="What to do with empty cells.")] = None,
+    duplicates: Annotated[str | None, typer.Option(help="What to do with repeated ids.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Upload a dataset, and print its id."""
+    options = {"kind": kind, "orientation": orientation, "missing": missing}
+    dataset = Client().upload(
+        [*files], samples, features, name=name, duplicates=duplicates, **options
+    )
+    _print_upload(dataset, as_json=as_json)
+
+
+@commands.command()
+def upload_gene_sets(
+    file: File,
+    *,
+    ontology: Annotated[Path | None, typer.Option(exists=True, help="OBO, for a GAF file.")] = None,
+    name: Name = None,
+    as_json: AsJson = False,
+) -> None:
+    """Upload gene sets (GMT, two columns or GAF), and print their id."""
+    _print_upload(Client().upload_gene_sets(file, ontology, name=name), as_json=as_json)
+
+
+@commands.command()
+def upload_transcriptome(file: File, *, name: Name = None, as_json: AsJson = False) -> None:
+    """Upload a transcriptome (FASTA), and print its id."""
+    _print_upload(Client().upload_transcriptome(file, name=name), as_json=as_json)
+
+
+@commands.command()
+def submit(
+    analysis: Annotated[str, typer.Argument(help="As listed by `tagmine list analyses`.")],
+    dataset: Annotated[str, typer.Argument(help="The dataset's id.")],
+    *,
+    param: Annotated[
+        list[str] | None,
+        typer.Option("--param", "-p", metavar="NAME=VALUE", help="VALUE is JSON, or else text."),
+    ] = None,
+    select: Annotated[str, typer.Option(metavar="JSON", help="Narrows the data.")] = "{}",
+    seed: int = 0,
+    reference: Annotated[str | None, typer.Option(help="An id of your own.")] = None,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Submit a job, and print its id."""
+    params = dict(_parameter(setting) for setting in param or [])
+    request = {"select": _json_or_text(select), "seed": seed, "reference": reference}
+    job = Client().submit(analysis, dataset, params, **request)
+    if not as_json:
+        typer.echo(job.id)
+    if wait:
+        job.wait(check=False)
+    if as_json:
+        output.print_json(job.view)
+    _check(job)
+
+
+@commands.command("list")
+def list_items(
+    what: Annotated[Listing, typer.Argument()] = Listing.JOBS,
+    *,
+    state: Annotated[str | None, typer.Option(help="Only jobs in this state.")] = None,
+    reference: Annotated[str | None, typer.Option(help="Only jobs with this reference.")] = None,
+    batch: Annotated[str | None, typer.Option(help="Only the jobs of this batch.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most so many.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the project's jobs or uploads, or the analyses on offer."""
+    found = Client().items(what.value, state=state, reference=reference, batch=batch)
+    items = list(islice(found, limit))
+    if as_json:
+        output.print_json(items)
+        return
+    if what is Listing.ANALYSES:
+        items = [item | {"summary": item["description"].partition("\n")[0]} for item in items]
+    output.print_rows(items, COLUMNS[what])
+
+
+@commands.command()
+def status(work_id: WorkId, *, wait: Wait = False, as_json: AsJson = False) -> None:
+    """Show a job or a batch. Exits with 1 if it failed or was cancelled."""
+    work = _find(work_id)
+    if wait:
+        work.wait(check=False)
+    _print_state(work, as_json=as_json)
+    _check(work)
+
+
+@commands.command()
+def fetch(
+    work_id: WorkId,
+    out: output.Out = Path("tagmine-results"),
+    *,
+    tables: output.Tables = TableFormat.TSV,
+    figures: output.Figures = FigureFormat.SVG,
+    crate: output.Crate = False,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the tables, figures and report of a job or a batch, and print their paths."""
+    work = _find(work_id)
+    if not (work.ended or wait):
+        raise TagmineError(f"{work_id} is still {work.state}; fetch it later, or add --wait.")
+    work.wait(check=isinstance(work, Job))  # the rest of a batch is worth having
+    paths = [str(path) for path in output.save_results(work, out, tables, figures, crate=crate)]
+    if as_json:
+        output.print_json(paths)
+    else:
+        typer.echo("\n".join(paths))
+    _check(work)
+
+
+@commands.command()
+def cancel(work_id: WorkId, *, as_json: AsJson = False) -> None:
+    """Cancel a job or a batch. Exits with 1 if it had already ended otherwise."""
+    work = _find(work_id).cancel()
+    _print_state(work, as_json=as_json)
+    if work.state == "succeeded" or (isinstance(work, Job) and work.state == "failed"):
+        raise TagmineError(f"{work_id} had already {work.state}, so nothing was cancelled.")
+
+
+def _find(work_id: str) -> Job | Batch:
+    client = Client()
+    for find in (client.job, client.batch):
+        try:
+            return find(work_id)
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+    raise TagmineError(f"No job or batch has the id {work_id!r}; `tagmine list` shows the jobs.")
+
+
+def _check(work: Job | Batch) -> None:
+    if failure := work.failure:
+        raise JobError(failure)
+
+
+def _parameter(setting: str) -> tuple[str, Any]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise typer.BadParameter(f"{setting!r} has no value; write NAME=VALUE, as in k=10.")
+    return name, _json_or_text(value)
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return text
+
+
+def _print_upload(upload: Upload, *, as_json: bool) -> None:
+    if as_json:
+        output.print_json(upload.view)
+        return
+    for note in upload.view.get("notes", []):
+        typer.echo(f"Note: {note}", err=True)
+    typer.echo(upload.id)
+
+
+def _print_state(work: Job | Batch, *, as_json: bool) -> None:
+    if as_json:
+        output.print_json(work.view)
+        return
+    rows = [
+        job.view | job.view["progress"] | {"done": f"{job.view['progress']['fraction']:.0%}"}
+        for job in (work.jobs() if isinstance(work, Batch) else [work])
+    ]
+    output.print_rows(rows, ("id", "name", "analysis", "state", "done", "stage"))

@@ -1,0 +1,148 @@
+"""Requests to the service, repeated where that is safe and may help."""
+
+import json
+import os
+import random
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Protocol, runtime_checkable
+
+import httpx
+
+from tagmine.errors import ServiceError, TagmineError, UnreachableError
+from tagmine.local import LOOPBACK, local_key
+
+Document = dict[str, Any]
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+PASSING_STATUSES = frozenset({429, 502, 503, 504})
+# A large upload is answered only when it has been parsed.
+TIMEOUT = httpx.Timeout(600, connect=10)
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
+
+
+@runtime_checkable
+class Stored(Protocol):
+    """Something on the server. It may stand wherever its id may."""
+
+    @property
+    def id(self) -> str: ...
+
+
+class Connection:
+    def __init__(self, url: str | None, key: str | None, patience: float) -> None:
+        self.url = url or os.environ.get("TAGMINE_URL") or DEFAULT_URL
+        if not self.url.startswith(("http://", "https://")):
+            raise TagmineError(f"The address {self.url!r} must begin with http:// or https://.")
+        key = key or os.environ.get("TAGMINE_API_KEY") or local_key(self.url)
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {key.strip()}"} if key else {},
+            timeout=TIMEOUT,
+            # A proxy would reach its own machine, not ours.
+            trust_env=httpx.URL(self.url).host not in LOOPBACK,
+        )
+        self._patience = patience
+        self._has_answered = False
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, *, wait: int = 0, **query: Any) -> Document:
+        given = {name: value for name, value in query.items() if value is not None}
+        return dict(self.request("GET", path, _prefer(wait), params=given).json())
+
+    def post(self, path: str, body: Mapping[str, Any], *, wait: int = 0) -> Document:
+        headers = {"Content-Type": "application/json"} | _prefer(wait)
+        content = json.dumps(body, default=_as_json)
+        return dict(self.request("POST", path, headers, content=content).json())
+
+    def download(self, path: str) -> bytes:
+        return self.request("GET", path).content
+
+    def items(self, path: str, **query: Any) -> Iterator[Document]:
+        """Yield every item of a list, fetching its pages as they are needed."""
+        page = self.get(path, **query)
+        yield from page["items"]
+        while page["next"] and page["items"]:
+            page = self.get(path, cursor=page["next"], **query)
+            yield from page["items"]
+
+    def request(
+        self, method: str, path: str, headers: Mapping[str, str] | None = None, **parts: Any
+    ) -> httpx.Response:
+        """Send a request until it is answered or patience runs out.
+
+        Every attempt at a POST has the same idempotency key, so nothing is made twice.
+        """
+        headers = dict(headers or {})
+        if method == "POST":
+            headers["Idempotency-Key"] = f'"{uuid.uuid4()}"'
+        waited, backoff = 0.0, FIRST_PAUSE
+        while True:
+            outcome = self._attempt(method, path, headers, parts)
+            if isinstance(outcome, httpx.Response):
+                return outcome
+            error, least_pause = outcome
+            pause = max(least_pause, random.uniform(backoff / 2, backoff))
+            if waited + pause > self._patience:
+                raise error
+            time.sleep(pause)
+            waited, backoff = waited + pause, min(2 * backoff, LONGEST_PAUSE)
+
+    def _attempt(
+        self, method: str, path: str, headers: Mapping[str, str], parts: Mapping[str, Any]
+    ) -> httpx.Response | tuple[TagmineError, float]:
+        """Return the answer, or a fault that may pass with the seconds to leave it alone."""
+        try:
+            response = self._http.request(method, path, headers=headers, **parts)
+        except httpx.TransportError as cause:
+            error = UnreachableError(
+                f"No answer from {self.url} ({cause}); "
+                "start `tagmine serve`, or set TAGMINE_URL to a running service."
+            )
+            # A service that has answered may be restarting. One that never has is not there.
+            if isinstance(cause, httpx.ConnectError) and not self._has_answered:
+                raise error from None
+            return error, 0
+        self._has_answered = True
+        if response.is_success:
+            return response
+        if response.status_code in PASSING_STATUSES or "Retry-After" in response.headers:
+            return _refusal(response), _seconds_until(response.headers.get("Retry-After", "0"))
+        raise _refusal(response)
+
+
+def _prefer(wait: int) -> dict[str, str]:
+    return {"Prefer": f"wait={wait}"} if wait else {}
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Stored):
+        return value.id
+    if hasattr(value, "tolist"):  # numbers, arrays and columns of numpy and pandas
+        return value.tolist()
+    raise TypeError(f"A {type(value).__name__} cannot be sent as a parameter; use JSON's types.")
+
+
+def _refusal(response: httpx.Response) -> ServiceError:
+    if response.headers.get("Content-Type", "").startswith("application/problem+json"):
+        return ServiceError(response.json())
+    detail = (
+        f"{response.url} answered {response.status_code} {response.reason_phrase}; "
+        "check that the address is that of a tagmine service."
+    )
+    return ServiceError({"status": response.status_code, "detail": detail})
+
+
+def _seconds_until(retry_after: str) -> float:
+    """Read a Retry-After header, which is whole seconds or a date."""
+    if retry_after.isdecimal():
+        return int(retry_after)
+    with suppress(ValueError, TypeError):
+        return (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
+    return 0

@@ -1,0 +1,176 @@
+"""Jobs and batches on the server, and their results."""
+
+import io
+import math
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+from urllib.parse import quote
+
+from tagmine.connection import Connection, Document
+from tagmine.errors import JobError
+from tagmine.progress import progress_bar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+POLL_SECONDS = 1
+"""How long the server holds each poll. It answers at once when the work ends."""
+
+
+class Work(ABC):
+    """A job or a batch. `view` is the server's latest description of it."""
+
+    collection: ClassVar[str]
+
+    def __init__(self, connection: Connection, view: Document) -> None:
+        self.view = view
+        self.id: str = view["id"]
+        self._connection = connection
+        self._path = f"{self.collection}/{self.id}"
+
+    @classmethod
+    def find(cls, connection: Connection, work_id: str) -> Self:
+        return cls(connection, connection.get(f"{cls.collection}/{quote(work_id, safe='')}"))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}: {self.state}>"
+
+    @property
+    def state(self) -> str:
+        return str(self.view["state"])
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    @property
+    @abstractmethod
+    def failure(self) -> str | None:
+        """Why the work failed or was cancelled, if it did or was."""
+
+    def refresh(self, wait: int = 0) -> Self:
+        self.view = self._connection.get(self._path, wait=wait)
+        return self
+
+    def wait(self, timeout: float = math.inf, *, progress: bool = True, check: bool = True) -> Self:
+        """Wait for the end, with a progress bar in a terminal or a notebook.
+
+        Raises `JobError` unless the work succeeded (or `check` is false), and `TimeoutError`
+        after `timeout` seconds, which leaves it running.
+        """
+        deadline = time.monotonic() + timeout
+        with progress_bar(shown=progress and not self.ended) as show:
+            while not self.ended:
+                asked = time.monotonic()
+                if asked >= deadline:
+                    raise TimeoutError(f"{self!r} has not ended after {timeout:g} seconds.")
+                if not self.refresh(POLL_SECONDS).ended:
+                    show(self.view["progress"]["fraction"], self.view["progress"]["stage"])
+                    # A proxy may drop the wish to wait.
+                    time.sleep(max(0, asked + POLL_SECONDS / 2 - time.monotonic()))
+        if check and (failure := self.failure):
+            raise JobError(failure)
+        return self
+
+    def cancel(self) -> Self:
+        self.view = self._connection.post(f"{self._path}/cancel", {})
+        return self
+
+    def download(self, part: str) -> bytes:
+        """Return a part as it is served: `report`, `crate.zip`, `tables/NAME.xlsx` and so on."""
+        return self._connection.download(f"{self._path}/{quote(part)}")
+
+    def save_report(self, path: str | Path = "report.html") -> Path:
+        return _write(path, self.download("report"))
+
+    def save_crate(self, path: str | Path = "crate.zip") -> Path:
+        return _write(path, self.download("crate.zip"))
+
+
+class Job(Work):
+    collection = "/v1/jobs"
+
+    @property
+    def name(self) -> str:
+        """The job's name in its batch, or else that of its analysis."""
+        return str(self.view.get("name") or self.view["analysis"])
+
+    @property
+    def failure(self) -> str | None:
+        if not self.ended or self.state == "succeeded":
+            return None
+        fate = "failed" if self.state == "failed" else "was cancelled"
+        why = f": {self.view['error']['detail']}" if self.view["error"] else "."
+        return f"The job {self.name!r} {fate}{why}"
+
+    @cached_property
+    def result(self) -> Document:
+        """The finding, summary, notes and provenance, and the names of tables and figures."""
+        return self._connection.get(f"{self._path}/result")
+
+    @property
+    def summary(self) -> Document:
+        return dict(self.result["summary"])
+
+    def table(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        parquet = io.BytesIO(self.download(f"tables/{name}.parquet"))
+        # Nullable types keep cluster numbers whole beside a gene that has none.
+        return pd.read_parquet(parquet, dtype_backend="numpy_nullable")
+
+    def figure(self, name: str) -> "Figure":
+        return Figure(self, name, self._connection.get(f"{self._path}/figures/{quote(name)}.json"))
+
+
+class Batch(Work):
+    """Jobs that were submitted together. `batch["name"]` is one of them."""
+
+    collection = "/v1/batches"
+
+    def __getitem__(self, name: str) -> Job:
+        return Job.find(self._connection, self.view["jobs"][name])
+
+    def jobs(self) -> list[Job]:
+        """Return the jobs as they are now, in the batch's order."""
+        views = {view["id"]: view for view in self._connection.items(Job.collection, batch=self.id)}
+        return [Job(self._connection, views[job_id]) for job_id in self.view["jobs"].values()]
+
+    @property
+    def failure(self) -> str | None:
+        if not self.ended or self.state == "succeeded":
+            return None
+        # A failure comes first, since it is why the jobs that waited for it were cancelled.
+        jobs = sorted(self.jobs(), key=lambda job: job.state != "failed")
+        return "\n".join(job.failure for job in jobs if job.failure)
+
+
+@dataclass(frozen=True, repr=False)
+class Figure:
+    """A figure of a job, which shows itself in a notebook. `spec` is its Vega-Lite."""
+
+    job: Job
+    name: str
+    spec: Document
+
+    def __repr__(self) -> str:
+        return f"<Figure {self.name} of job {self.job.id}>"
+
+    def save(self, path: str | Path) -> Path:
+        """Write the figure as SVG, PNG, PDF or JSON, according to the path's ending."""
+        return _write(path, self.job.download(f"figures/{self.name}{Path(path).suffix.lower()}"))
+
+    def _repr_mimebundle_(self, **_: Any) -> Document:
+        return {
+            "application/vnd.vegalite.v5+json": self.spec,
+            "image/svg+xml": self.job.download(f"figures/{self.name}.svg").decode(),
+        }
+
+
+def _write(path: str | Path, content: bytes) -> Path:
+    Path(path).write_bytes(content)
+    return Path(path)

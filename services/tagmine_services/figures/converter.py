@@ -1,14 +1,59 @@
-"""The helper process of `render`. It ends when its input closes, so it never outlives a server."""
+"""Calls vl-convert in a helper process, since it holds the interpreter's lock as it works.
+
+The helper ends when its input closes, so it never outlives the process that started it.
+"""
 
 import os
 import pickle
+import subprocess
 import sys
+import threading
 from contextlib import suppress
+from typing import Any
 
-import vl_convert
+from tagmine_services.errors import ServiceError, UnavailableError
 
 
-def serve() -> None:
+class Converter:
+    """Starts its helper when first called, and again if it has died. Calls take turns."""
+
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._helper: subprocess.Popen[bytes] | None = None
+
+    def call(self, function: str, *arguments: Any, **options: Any) -> str | bytes:
+        with self._turn:
+            if self._helper is None or self._helper.poll() is not None:
+                self._helper = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    start_new_session=True,  # Ctrl-C is for the server to handle
+                )
+            requests, answers = self._helper.stdin, self._helper.stdout
+            assert requests is not None
+            assert answers is not None
+            try:
+                pickle.dump((function, arguments, options), requests)
+                requests.flush()
+                answer: str | bytes | ValueError = pickle.load(answers)
+            except (BrokenPipeError, EOFError, pickle.UnpicklingError) as error:
+                self.close()
+                raise UnavailableError("The figure renderer stopped; ask again.") from error
+        if isinstance(answer, ValueError):
+            raise ServiceError(f"The figure could not be drawn: {answer}") from answer
+        return answer
+
+    def close(self) -> None:
+        if self._helper is not None:
+            with suppress(BrokenPipeError), self._helper:
+                self._helper.kill()
+            self._helper = None
+
+
+def _serve() -> None:
+    import vl_convert
+
     # What Vega logs to standard output must not be taken for an answer.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -24,4 +69,4 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    serve()
+    _serve()

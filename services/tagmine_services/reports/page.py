@@ -1,0 +1,132 @@
+"""The report: one HTML page that needs nothing but a browser."""
+
+import base64
+import gzip
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import pyarrow as pa
+from pydantic_core import to_json
+
+from tagmine_services.errors import NotFoundError
+from tagmine_services.figures.render import themed
+from tagmine_services.jobs.records import JobView
+from tagmine_services.jobs.references import replaced
+from tagmine_services.reports.tables import ShownTable, short_number, shown_table
+from tagmine_services.reports.viewer import viewer_script
+from tagmine_services.results.result import Figure
+from tagmine_services.results.stored import StoredInputs, StoredJob
+from tagmine_services.uploads.shelves import DatasetView
+
+MOST_ILLUSTRATED_JOBS = 50
+MOST_CELLS = 5_000_000
+LEAST_CELLS_PER_TABLE = 5_000
+ROWS_PER_PAGE = 10
+LONGEST_SETTING = 1_000
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    figures: Mapping[str, Figure]
+    tables: Sequence[ShownTable]
+
+
+def report_page(title: str, jobs: Sequence[StoredJob], inputs: StoredInputs) -> str:
+    """Return the report of one job or of a batch's jobs, in whatever state they are."""
+    succeeded = [job for job in jobs if job.view.state == "succeeded"]
+    datasets: dict[str, DatasetView] = {}
+    for dataset_id in dict.fromkeys(job.view.dataset for job in succeeded):
+        with suppress(NotFoundError):  # results outlive their dataset
+            datasets[dataset_id] = inputs.dataset(dataset_id)
+    names = {view.id: view.name for view in datasets.values()}
+    names |= {job.view.id: job.view.name for job in jobs if job.view.name}
+    sheets = {dataset_id: inputs.dataset_table(dataset_id, "features") for dataset_id in datasets}
+    return _template().render(
+        title=title,
+        jobs=jobs,
+        succeeded=succeeded,
+        datasets=datasets.values(),
+        exhibits=_exhibits(succeeded[:MOST_ILLUSTRATED_JOBS], sheets),
+        settings={job.view.id: _settings(job.view, names) for job in succeeded},
+    )
+
+
+def _exhibits(jobs: Sequence[StoredJob], sheets: Mapping[str, pa.Table]) -> dict[str, Exhibits]:
+    """Return each job's figures and tables. The tables share one allowance of cells."""
+    exhibits, cells = {}, MOST_CELLS
+    for job in jobs:
+        tables, sheet = [], sheets.get(job.view.dataset)
+        for name in job.result.tables:
+            table = shown_table(name, job.table(name), sheet, max(cells, LEAST_CELLS_PER_TABLE))
+            cells -= table.shape[0] * table.shape[1]
+            tables.append(table)
+        figures = {name: job.figure(name) for name in job.result.figures}
+        exhibits[job.view.id] = Exhibits(figures, tables)
+    return exhibits
+
+
+def _settings(view: JobView, names: Mapping[str, str]) -> str:
+    """Return a job's parameters as a phrase, with names in place of ids."""
+    request = replaced(view.model_dump(), lambda _, value: names.get(value, value))
+    select = {f"select.{key}": value for key, value in request["select"].items()}
+    settings = request["params"] | select | {"seed": view.seed}
+    texts = {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in settings.items()
+        if value is not None
+    }
+    return ", ".join(
+        f"{key} = {text[:LONGEST_SETTING]}{'…' * (len(text) > LONGEST_SETTING)}"
+        for key, text in texts.items()
+    )
+
+
+def _key_numbers(summary: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        key.replace("_", " "): short_number(value) if isinstance(value, float) else f"{value:,}"
+        for key, value in summary.items()
+        if type(value) in (int, float)
+    }
+
+
+def _packed(document: Any) -> str:
+    """Encode data for the page's script. In base64, no name in it can be taken for markup."""
+    return base64.b64encode(gzip.compress(to_json(document), compresslevel=3, mtime=0)).decode()
+
+
+def _policy(scripts: Sequence[str]) -> str:
+    """Return a content security policy that runs only these scripts, and fetches nothing."""
+    digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in scripts)
+    allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
+        "img-src data: blob:; base-uri 'none'; form-action 'none'"
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    assets = files(__package__) / "assets"
+    scripts = [viewer_script(), (assets / "report.js").read_text("utf-8")]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "key_numbers": _key_numbers,
+        "packed": _packed,
+        "themed": themed,
+        "thousands": "{:,}".format,
+    }
+    constants = {"scripts": scripts, "policy": _policy(scripts), "rows_per_page": ROWS_PER_PAGE}
+    return environment.get_template("report.html", globals=constants)

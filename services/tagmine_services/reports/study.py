@@ -1,0 +1,133 @@
+"""Writes stored jobs and their inputs back as a study that `tagmine run` can repeat."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from tagmine_services.errors import ConflictError, NotFoundError
+from tagmine_services.jobs.references import UPLOAD_KEYS, mentions, replaced
+from tagmine_services.results.formats import encode
+from tagmine_services.results.stored import StoredInputs, StoredJob
+from tagmine_services.uploads.datasets import TableName
+
+_REQUEST = {"analysis", "dataset", "params", "select", "seed"}
+_DATASET_FILES: dict[str, TableName] = {
+    "file": "matrix",
+    "samples": "samples",
+    "features": "features",
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    """An upload as files: each one's path and content, by its key in the study file."""
+
+    section: str
+    files: dict[str, tuple[str, bytes]]
+    options: dict[str, str]
+
+    def entry(self) -> dict[str, str]:
+        return {key: path for key, (path, _) in self.files.items()} | self.options
+
+
+class Study:
+    """The jobs given that succeeded, the jobs that they build on, and the uploads of them all."""
+
+    def __init__(self, jobs: Sequence[StoredJob], stored: StoredInputs) -> None:
+        self.jobs: dict[str, StoredJob] = {}
+        self.inputs: dict[str, Input] = {}
+        self.names: dict[str, str] = {}
+        """What the study calls each job and dataset, by id."""
+        self._stored = stored
+        try:
+            for job in jobs:
+                if job.view.state == "succeeded":
+                    self._add_job(job)
+            for job in self.jobs.values():
+                self._add_uploads(job)
+        except NotFoundError as error:
+            msg = "Something that this work used has been deleted; ask for its report instead."
+            raise ConflictError(msg) from error
+
+    def text(self, title: str) -> str:
+        sections: dict[str, dict[str, Any]] = defaultdict(dict)
+        for upload_id, upload in self.inputs.items():
+            sections[upload.section][self.names[upload_id]] = upload.entry()
+        for job_id, job in self.jobs.items():
+            linked = replaced(request_of(job), lambda _, value: f"@{self.names[value]}")
+            sections["jobs"][self.names[job_id]] = linked
+        return yaml.dump({"title": title} | sections, Dumper=_Dumper, sort_keys=False)
+
+    def _add_job(self, job: StoredJob) -> None:
+        if job.view.id in self.jobs:
+            return
+        for key, named in mentions(request_of(job)):
+            if key not in UPLOAD_KEYS:
+                self._add_job(self._stored.stored_job(named))
+        self.jobs[job.view.id] = job
+        name = self._name(job.view.id, job.view.name or job.view.analysis)
+        if made := job.result.summary.get("dataset"):
+            self.names[made] = name
+
+    def _add_uploads(self, job: StoredJob) -> None:
+        for key, named in mentions(request_of(job)):
+            if named not in self.names:
+                self.inputs[named] = _WRITERS[key](self._stored, named)
+                self._name(named, key)
+
+    def _name(self, thing_id: str, wanted: str) -> str:
+        self.names[thing_id] = f"{wanted}_{thing_id}" if wanted in self.names.values() else wanted
+        return self.names[thing_id]
+
+
+def request_of(job: StoredJob) -> dict[str, Any]:
+    return job.view.model_dump(include=_REQUEST)
+
+
+def _dataset(stored: StoredInputs, dataset_id: str) -> Input:
+    view = stored.dataset(dataset_id)
+    files = {
+        key: (f"inputs/{view.id}/{name}.tsv", encode(stored.dataset_table(view.id, name), "tsv"))
+        for key, name in _DATASET_FILES.items()
+    }
+    options = {"name": view.name, "kind": view.kind, "orientation": "features_in_rows"}
+    return Input("datasets", files, options)
+
+
+def _gene_sets(stored: StoredInputs, gene_sets_id: str) -> Input:
+    members = defaultdict(list)
+    for row in stored.gene_sets(gene_sets_id).to_pylist():
+        members[row["set"], row["description"] or ""].append(row["member"])
+    gmt = "".join("\t".join([*heading, *genes]) + "\n" for heading, genes in members.items())
+    return Input("gene_sets", {"file": (f"inputs/{gene_sets_id}.gmt", gmt.encode())}, {})
+
+
+def _transcriptome(stored: StoredInputs, transcriptome_id: str) -> Input:
+    records = []
+    for row in stored.transcriptome(transcriptome_id).to_pylist():
+        gene = f" gene={row['gene']}" if row["gene"] != row["id"] else ""
+        symbol = f" gene_symbol={row['symbol']}" if row["symbol"] else ""
+        records.append(f">{row['id']}{gene}{symbol}\n{row['sequence']}\n")
+    file = f"inputs/{transcriptome_id}.fasta", "".join(records).encode()
+    return Input("transcriptomes", {"file": file}, {})
+
+
+_WRITERS: dict[str, Callable[[StoredInputs, str], Input]] = {
+    "dataset": _dataset,
+    "gene_sets": _gene_sets,
+    "transcriptome": _transcriptome,
+}
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes all but plain words, since versions of YAML differ on whether `1e5` is text."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        style = None if data.isidentifier() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagmine_core.arrays import Floats, Mask
 from tagmine_core.differential.design import Design
@@ -26,7 +28,7 @@ class Comparison:
     fold: float = 2.0
     seed: int = 0
 
-    def both_groups(self) -> tuple[Floats, Floats, Mask]:
+    def compared_libraries(self) -> tuple[Floats, Floats, Mask]:
         """Return the counts and sizes of the compared libraries, and which are the baseline's."""
         within = np.isin(self.design.groups, self.compared)
         is_first = self.design.groups[within] == self.compared[0]
@@ -41,6 +43,12 @@ class Comparison:
         counts, sizes = self.pooled()
         return counts / sizes
 
+    def dominated_by_one_library(self) -> Mask:
+        """Say for which features one library's rate is over five times every other's."""
+        counts, sizes, _ = self.compared_libraries()
+        top = (counts / sizes).max(axis=0)
+        return np.asarray((counts + 1 >= sizes / 5 * top).sum(axis=0) == 1)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -48,7 +56,7 @@ class Outcome:
     """Compared groups by features: the expected share of a library."""
     p: Floats | None
     """None from the methods that give a posterior ``probability`` among their details."""
-    details: Mapping[str, Floats] = field(default_factory=dict)
+    details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Further numbers for each feature, by name."""
 
     def log2_fold_change(self, sizes: Floats) -> Floats:

@@ -25,7 +25,7 @@ class Mixture:
 
 def poisson_mixture(comparison: Comparison, progress: Progress) -> Outcome:
     """Give the probability that no component holds libraries of both groups."""
-    counts, sizes, is_first = comparison.both_groups()
+    counts, sizes, is_first = comparison.compared_libraries()
     n_libraries = len(sizes)
 
     def test_block(counts: Floats) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ def nb_glm(comparison: Comparison, progress: Progress) -> Outcome:
 def nb_exact(comparison: Comparison, progress: Progress) -> Outcome:
     """Robinson and Smyth's test of how a feature's total divides between two groups."""
     full = estimate_variation(comparison, between(progress, 0, 0.4))
-    counts, sizes, is_first = comparison.both_groups()
+    counts, sizes, is_first = comparison.compared_libraries()
     model = NegativeBinomial(Design.of_groups([0] * len(is_first)), sizes)
 
     def test_block(counts: Floats, dispersion: Floats) -> tuple[Floats]:

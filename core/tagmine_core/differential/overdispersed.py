@@ -41,12 +41,14 @@ def _regression(model: Model, comparison: Comparison, progress: Progress) -> Out
         weights = model.curvature(fit.means, fit.means, dispersion)
         variance = contrast.T @ design.solve(weights, contrast.repeat(len(f), axis=1))
         t = (contrast.T @ fit.coefficients / np.sqrt(variance))[0]
-        by_t = (len(compared) == 2) & (design.members[list(compared)] @ counts).all(axis=0)
-        return rates, np.where(by_t, t, np.nan), np.where(by_t, t * t, f), dispersion
+        return rates, t, f, dispersion
 
     rates, t, f, dispersion = in_blocks(test_block, progress, comparison.counts)
-    p = fdtrc(len(compared) - 1, design.residual_df, f)
-    return Outcome(rates, p, {"t": t, "f": f, "dispersion": dispersion})
+    zero_group = ~comparison.pooled()[0].all(axis=0)
+    by_t = ~zero_group & (len(compared) == 2)
+    t, f = np.where(by_t, t, np.nan), np.where(by_t, t * t, f)
+    details = {"t": t, "f": f, "dispersion": dispersion, "zero_group": zero_group}
+    return Outcome(rates, fdtrc(len(compared) - 1, design.residual_df, f), details)
 
 
 def _williams_dispersion(model: Model, counts: Floats) -> Floats:
@@ -79,7 +81,7 @@ def _williams_dispersion(model: Model, counts: Floats) -> Floats:
 
 def baggerly(comparison: Comparison, progress: Progress) -> Outcome:
     """The weighted t test (Baggerly et al. 2003)."""
-    counts, sizes, is_first = comparison.both_groups()
+    counts, sizes, is_first = comparison.compared_libraries()
     groups = np.array([is_first, ~is_first])
 
     def estimate_block(counts: Floats) -> tuple[Floats, ...]:

@@ -1,0 +1,129 @@
+"""What `differential` says in words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tagmine_core.differential.comparison import Outcome
+from tagmine_core.differential.methods import METHODS, TestName
+from tagmine_services.analyses.differential.layout import Layout
+from tagmine_services.analyses.differential.params import DifferentialParams
+from tagmine_services.errors import listed
+from tagmine_services.figures.differential import LEAST_PROBABILITY, MOST_Q
+
+# Each test's description, and where it comes from.
+_TESTS: dict[TestName, tuple[str, str]] = {
+    "nb_glm": (
+        "a negative-binomial generalised linear model",
+        "Lund SP et al. (2012). Statistical Applications in Genetics and Molecular Biology 11(5).",
+    ),
+    "nb_exact": (
+        "the exact negative-binomial test",
+        "Robinson MD, Smyth GK (2008). Biostatistics 9:321–332.",
+    ),
+    "baggerly": (
+        "the weighted t test of a beta-binomial model",
+        "Baggerly KA et al. (2003). Bioinformatics 19:1477–1483.",
+    ),
+    "logistic": (
+        "overdispersed logistic regression",
+        "Baggerly KA et al. (2004). BMC Bioinformatics 5:144.",
+    ),
+    "log_linear": (
+        "overdispersed log-linear regression",
+        "Lu J, Tomfohr JK, Kepler TB (2005). BMC Bioinformatics 6:165.",
+    ),
+    "poisson_mixture": (
+        "a Poisson mixture over each feature's libraries",
+        "Zuyderduyn SD (2007). BMC Bioinformatics 8:282.",
+    ),
+    "fisher": (
+        "Fisher's exact test",
+        "Fisher RA (1935). Journal of the Royal Statistical Society 98:39–82.",
+    ),
+    "chi_square": (
+        "Pearson's chi-square test",
+        "Kal AJ et al. (1999). Molecular Biology of the Cell 10:1859–1872.",
+    ),
+    "audic_claverie": (
+        "the test of Audic and Claverie",
+        "Audic S, Claverie JM (1997). Genome Research 7:986–995.",
+    ),
+    "monte_carlo": (
+        "a Monte Carlo test of 100,000 random deals of each feature's tags",
+        "Zhang L et al. (1997). Science 276:1268–1272.",
+    ),
+    "bayes": (
+        "the posterior probability of a {fold:g}-fold change under a Beta(3, 3) prior",
+        "Lal A et al. (1999). Cancer Research 59:5403–5407.",
+    ),
+}
+_BENJAMINI_HOCHBERG = (
+    "Benjamini Y, Hochberg Y (1995). Journal of the Royal Statistical Society B 57:289–300."
+)
+
+
+def finding(summary: Mapping[str, Any], *, has_p: bool) -> str:
+    baseline, *others = summary["groups"]
+    rule = (
+        f"at a false discovery rate of {MOST_Q:.0%}"
+        if has_p
+        else f"with a probability of {LEAST_PROBABILITY:.0%} or more"
+    )
+    count = f"{summary['n_significant']:,} of {summary['n_tested']:,} tested features differ"
+    if len(others) > 1:
+        return (
+            f"{count} among {len(others) + 1} conditions {rule}. "
+            f"Each fold change is the largest from {baseline}."
+        )
+    found = f"{count} between {baseline} and {others[0]} {rule}"
+    if not summary["n_significant"]:
+        return f"{found}."
+    return f"{found}: {summary['n_up']:,} are higher in {others[0]}, {summary['n_down']:,} lower."
+
+
+def methods(test: TestName, params: DifferentialParams, layout: Layout, *, has_p: bool) -> str:
+    groups = zip(layout.names, layout.group_sizes, strict=True)
+    compared = ", ".join(f"{name} (n = {n})" for name, n in groups)
+    adjusted = f", adjusting for {listed(params.covariates)}" if params.covariates else ""
+    sentences = [
+        f"The groups {compared} were compared by {_TESTS[test][0].format(fold=params.fold)}"
+        f"{adjusted}, with library sizes from {params.normalization!r} normalisation."
+    ]
+    if params.dispersion is not None:
+        sentences.append(f"The dispersion was fixed at {params.dispersion:g}.")
+    elif METHODS[test].takes_dispersion:
+        sentences.append(
+            f"Each feature's quasi-likelihood dispersion was estimated from "
+            f"{layout.data.n_samples} samples and shrunk toward the trend over abundance."
+        )
+    if has_p:
+        sentences.append("P-values were adjusted by the method of Benjamini and Hochberg.")
+    return " ".join(sentences)
+
+
+def citations(test: TestName, *, has_p: bool) -> list[str]:
+    return [_TESTS[test][1], *[_BENJAMINI_HOCHBERG] * has_p]
+
+
+def cautions(test: TestName, layout: Layout, outcome: Outcome, n_lopsided: int) -> Iterator[str]:
+    if METHODS[test].replicates == "pooled":
+        yield (
+            "Replicates were pooled, as this test sees sampling noise only, so it calls many "
+            "unchanged features significant; the test 'nb_glm' allows for their variation."
+            if layout.group_sizes.max() > 1
+            else "This test sees sampling noise only: it shows that the libraries differ, and "
+            "without replicates cannot show that their conditions do."
+        )
+    if outcome.p is None:
+        yield "This method gives a posterior `probability`, which is no p-value: p and q are empty."
+    if test == "poisson_mixture" and layout.group_sizes.min() < 5:
+        yield "With so few replicates, the groups often fall into separate components by chance."
+    if test == "chi_square" and (n_small := (outcome.details["least_expected"] < 5).sum()):
+        yield f"{n_small:,} features have an expected count under 5, which makes their p rough."
+    if test in ("logistic", "log_linear") and (n_zero := outcome.details["zero_group"].sum()):
+        yield f"{n_zero:,} features are absent from a whole group, so were tested by deviance."
+    if n_lopsided:
+        yield (
+            f"In {n_lopsided:,} of the significant features, one library stands far above all the "
+            "others and may be an outlier; they are marked in the column `one_library`."
+        )

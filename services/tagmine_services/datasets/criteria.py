@@ -141,10 +141,10 @@ def _is_among(column: pa.ChunkedArray, values: Sequence[str]) -> Mask:
     return np.asarray(pc.is_in(column, pa.array(values, pa.string())).to_numpy())
 
 
-def _leading_key(criterion: Any) -> str | None:
+def _kind_of(criterion: Any) -> str | None:
     fields = vars(criterion) if isinstance(criterion, _Criterion) else criterion
     keys = ("sum", "job", "column", "ids", "any", "all")
-    return next((key for key in keys if key in fields), None) if isinstance(fields, dict) else None
+    return next((f"by {key}" for key in keys if isinstance(fields, dict) and key in fields), None)
 
 
 def _within_limits(criterion: Any) -> Any:
@@ -161,14 +161,14 @@ def _within_limits(criterion: Any) -> Any:
 
 
 Criterion = Annotated[
-    Annotated[SumCriterion, Tag("sum")]
-    | Annotated[JobCriterion, Tag("job")]
-    | Annotated[ColumnCriterion, Tag("column")]
-    | Annotated[IdsCriterion, Tag("ids")]
-    | Annotated[AnyCriterion, Tag("any")]
-    | Annotated[AllCriterion, Tag("all")],
+    Annotated[SumCriterion, Tag("by sum")]
+    | Annotated[JobCriterion, Tag("by job")]
+    | Annotated[ColumnCriterion, Tag("by column")]
+    | Annotated[IdsCriterion, Tag("by ids")]
+    | Annotated[AnyCriterion, Tag("by any")]
+    | Annotated[AllCriterion, Tag("by all")],
     Discriminator(
-        _leading_key,
+        _kind_of,
         custom_error_type="criterion",
         custom_error_message="A criterion needs one of sum, column, ids, job, any or all",
     ),

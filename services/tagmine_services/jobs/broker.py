@@ -42,6 +42,7 @@ class Broker:
             folder = settings.embedded("queue")
             folder.mkdir(exist_ok=True)
             self.app.conf.update(
+                broker_url="folder://localhost",
                 broker_transport="tagmine_services.jobs.folder_transport:Transport",
                 broker_transport_options={"folder": folder},
             )

@@ -29,8 +29,7 @@ def _path(fault: Fault, document: Any) -> tuple[str, ...]:
     path, steps = [], fault["loc"]
     for step in steps[:-1] if fault["type"] == "missing" else steps:
         is_key = isinstance(document, Mapping) and step in document
-        is_tag = is_key and step != steps[-1] and not isinstance(document[step], Mapping | list)
-        if (is_key and not is_tag) or (isinstance(document, list) and isinstance(step, int)):
+        if is_key or (isinstance(document, list) and isinstance(step, int)):
             path.append(str(step))
             document = document[step]
     return (*path, *map(str, steps[-1:])) if fault["type"] == "missing" else tuple(path)
@@ -40,9 +39,9 @@ def _sentence(path: Sequence[str], faults: Sequence[Fault]) -> str:
     field = f"`{'.'.join(path)}`" if path else "The request"
     match faults[0]["type"]:
         case "missing":
-            return f"{field} is required; add it."
+            return f"{field} is required."
         case "extra_forbidden":
-            return f"{field} is not a known parameter; correct its spelling or remove it."
+            return f"{field} is not a known parameter, so correct its spelling or remove it."
         case "union_tag_not_found":
             return f"{field} needs `analysis`; GET /v1/analyses lists them."
     wants = dict.fromkeys(fault["msg"].removeprefix("Value error, ") for fault in faults)

@@ -6,6 +6,11 @@ import numpy as np
 
 from tagmine_core.arrays import Floats
 
+MOST_PATTERNS = 12
+MOST_FILLING_ROUNDS = 30
+SETTLED = 0.01
+"""Filling ends when its mean squared change is this share of the noise."""
+
 
 @dataclass(frozen=True)
 class Components:
@@ -43,13 +48,24 @@ def principal_components(rows: Floats, n: int) -> Components:
 
 
 def filled(rows: Floats) -> Floats:
-    """Return `rows` with each missing cell at its column's mean plus its row's mean departure.
+    """Return `rows` with each missing cell predicted from the patterns that rows share.
 
-    Every row and column needs one observed cell.
+    This is regularised iterative PCA, after Josse and Husson: each round refills the cells from
+    the leading components, each shrunk by its share of noise. Every column needs an observed cell.
     """
-    missing = np.isnan(rows)
-    if not missing.any():
+    missing = np.nonzero(np.isnan(rows))
+    if not len(missing[0]):
         return rows
-    by_column = np.nanmean(rows, axis=0)
-    by_row = np.nanmean(rows - by_column, axis=1, keepdims=True)
-    return np.where(missing, by_column + by_row, rows)
+    complete = rows.copy()
+    complete[missing] = np.nanmean(rows, axis=0)[missing[1]]
+    n = min(MOST_PATTERNS, min(rows.shape) // 2)
+    for _ in range(MOST_FILLING_ROUNDS if n else 0):
+        found = principal_components(complete, n)
+        noise = (found.total_variance - found.variances.sum()) / (min(rows.shape) - n)
+        signal = 1 - noise / np.where(found.variances > 0, found.variances, np.inf)
+        patterns = (found.scores * signal @ found.axes)[missing]
+        change = complete.mean(axis=0)[missing[1]] + patterns - complete[missing]
+        complete[missing] += change
+        if np.mean(change**2) <= SETTLED * noise * min(rows.shape[0] / rows.shape[1], 1):
+            break
+    return complete

@@ -72,7 +72,7 @@ def _minimise(rows: Floats, masses: Floats, start: Floats, progress: Progress) -
         errors, slopes = _errors(distances, masses, points, points)
         total = masses @ errors + SAME * at_start
         gradient = 2 * masses[:, None] * slopes * units / total
-        return np.log(total / at_start), gradient.ravel()
+        return float(np.log(total / at_start)), gradient.ravel()
 
     fit = minimize(
         objective,
@@ -92,7 +92,7 @@ def _place(rows: Floats, landmarks: Floats, masses: Floats, anchors: Floats) -> 
     points = anchors[distances.argmin(axis=1)]
     for _ in range(PLACING_ROUNDS):
         points -= steps * _errors(distances, masses, points, anchors)[1]
-    return points
+    return np.asarray(points)
 
 
 def _unit_spread(rows: Floats) -> tuple[Floats, float]:

@@ -1,6 +1,6 @@
 """The `project` analysis."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -111,12 +111,10 @@ class Project(Analysis[ProjectParams]):
         columns |= {name: colouring.groups for name, colouring in colourings.items()}
         reason = "all_zero" if self.data.kind == "counts" else "too_many_missing"
         table = self.data.table(params.axis, columns, kept=self._kept, reason=reason)
-        figures = {
-            name: map_figure(title, ids.to_pylist(), points, axes, colouring, stream(self.seed, 2))
-            for name, colouring in zip(
-                ["map", "cluster_map"], [*colourings.values()] or [None], strict=False
-            )
-        }
+        draw = partial(map_figure, title, ids.to_pylist(), points, axes, stream(self.seed, 2))
+        figures = {"map": draw(colourings.get("label") or colourings.get("cluster"))}
+        if len(colourings) == 2:
+            figures["cluster_map"] = draw(colourings["cluster"])
         is_pca = params.method == "pca"
         return Result(
             summary={"stress": found, "method": params.method, "n_mapped": len(rows)}
@@ -184,7 +182,7 @@ class Project(Analysis[ProjectParams]):
         if self.params.transform != "none":
             notes += self.data.normalization_notes(self.params.normalization)
         if self.data.kind == "values" and np.isnan(self.data.matrix).any():
-            notes.append("Missing cells were filled from the means of their row and column.")
+            notes.append("Missing cells were predicted from the leading principal components.")
         if n_rows > MOST_LANDMARKS:
             notes.append(f"The stress is that of {MOST_LANDMARKS:,} rows drawn at random.")
         return notes

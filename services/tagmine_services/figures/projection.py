@@ -28,8 +28,8 @@ def map_figure(
     ids: Sequence[str],
     points: Floats,
     axis_titles: list[str],
-    colouring: Colouring | None,
     rng: np.random.Generator,
+    colouring: Colouring | None,
 ) -> Figure:
     """Draw points in two or three dimensions. Those without a group are grey and lie behind."""
     groups = np.array(colouring.groups if colouring else [None] * len(ids), dtype=object)

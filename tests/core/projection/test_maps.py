@@ -32,9 +32,14 @@ def test_components_past_the_rank_are_zero():
     np.testing.assert_allclose(line.scores, np.outer([-10, -5, 0, 15], [1, 0, 0]), atol=1e-12)
 
 
-def test_a_missing_cell_follows_its_row_and_column():
-    rows = np.array([[0, 10], [2, 14], [4, np.nan]])
-    assert filled(rows)[2, 1] == 12 + 2
+def test_missing_cells_are_predicted_from_shared_patterns():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(300, 2)) @ rng.normal(size=(2, 30))
+    rows = truth + rng.normal(0, 0.3, truth.shape)
+    missing = rng.random(truth.shape) < 0.1
+    found = filled(np.where(missing, np.nan, rows))
+    assert (found[~missing] == rows[~missing]).all()
+    assert np.std((found - truth)[missing]) < 0.2
 
 
 @pytest.mark.parametrize(("dimensions", "optimum"), [(2, 0.0565), (3, 0.0230)])

@@ -1,0 +1,1 @@
+"""The stages of time-course clustering, after Amato et al. 2006."""

@@ -1,0 +1,134 @@
+"""The `timecourse` analysis, which chains the stages."""
+
+import numpy as np
+
+from tagmine_core.arrays import Floats
+from tagmine_core.clustering.base import Observations
+from tagmine_core.clustering.confidence import confidence
+from tagmine_core.errors import UnsuitableDataError
+from tagmine_core.normalization import log_cpm
+from tagmine_core.progress import Progress, between
+from tagmine_core.seeds import stream
+from tagmine_core.timecourse.clusters import GeneClusters, Settings, cluster_genes, condensed
+from tagmine_core.timecourse.features import FEWEST_FOR_STIMA, stima, zscores
+from tagmine_core.timecourse.filters import FEWEST_GENES
+from tagmine_core.variability import PRIOR_COUNT
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.timecourse import wording
+from tagmine_services.analyses.timecourse.design import Design
+from tagmine_services.analyses.timecourse.outcome import Outcome
+from tagmine_services.analyses.timecourse.outputs import figures, summary, tables
+from tagmine_services.analyses.timecourse.params import TimecourseParams
+from tagmine_services.analyses.timecourse.screening import Experiment, Screening, examine, screen
+from tagmine_services.errors import InputError
+from tagmine_services.results.result import Result
+
+MOST_GENES = 250_000
+MOST_TIME_POINTS = 500
+MOST_CELLS = 30_000_000
+
+
+class Timecourse(Analysis[TimecourseParams]):
+    """Clusters genes by their course over time, in one or several experiments.
+
+    It finds each experiment's period if there is one, drops the genes that show only noise, lays
+    the rest out on a sphere and merges its nodes into clusters. Times may be uneven and cells
+    missing; counts are taken as normalised logarithms.
+    """
+
+    name = "timecourse"
+    params_model = TimecourseParams
+    gives = ("k", "clustering")
+    examples = ({}, {"time": "order", "experiment": [], "preset": "amato2006", "k": 4})
+
+    def check(self) -> TimecourseParams:
+        params, design = self.params.with_defaults(), Design.of(self.data, self.params)
+        self._check_size(len(design.point_names))
+        if self.data.kind == "counts":
+            self.data.require_counts("A time course")
+        periods = design.known_periods(params)
+        if params.keep and params.filter != "variance":
+            msg = "`keep` belongs to the variance filter; leave it out, or set `filter` to that."
+            raise InputError(msg)
+        if isinstance(params.k, int) and params.k > (most := params.keep or self.data.n_features):
+            msg = f"`k` is {params.k}, and there are only {most} genes; ask for fewer clusters."
+            raise InputError(msg)
+        if params.features == "stima" and max(map(len, design.times)) < FEWEST_FOR_STIMA:
+            msg = (
+                f"The features 'stima' need an experiment of {FEWEST_FOR_STIMA} times or more; "
+                "set `features` to 'zscore'."
+            )
+            raise InputError(msg)
+        found = {"time": design.time_column, "periods": periods}
+        return params.model_copy(
+            update=found | {"experiment": params.experiment or design.experiment_columns}
+        )
+
+    def _check_size(self, n_points: int) -> None:
+        n_genes, most = self.data.n_features, min(MOST_GENES, MOST_CELLS // self.data.n_samples)
+        if n_points > MOST_TIME_POINTS:
+            msg = (
+                f"A time course takes at most {MOST_TIME_POINTS} time points, not {n_points:,}; "
+                "round the times, or select fewer experiments."
+            )
+            raise InputError(msg)
+        if n_genes > most:
+            msg = f"This time course takes at most {most:,} genes; keep fewer with `select.top`."
+            raise InputError(msg)
+        if n_genes < FEWEST_GENES:
+            msg = (
+                f"A time course needs {FEWEST_GENES} genes, not {n_genes}; "
+                "select more, or use the analysis 'cluster'."
+            )
+            raise InputError(msg)
+
+    def run(self, progress: Progress) -> Result:
+        params, data, design = self.params, self.data, Design.of(self.data, self.params)
+        matrix, all_zero, notes = data.matrix, np.zeros(data.n_features, dtype=bool), []
+        if data.kind == "counts":
+            matrix = log_cpm(matrix, data.effective_sizes(params.normalization), PRIOR_COUNT)
+            all_zero, notes = data.totals == 0, data.normalization_notes(params.normalization)
+        experiments = examine(design, matrix, params, self.seed, between(progress, 0, 0.25))
+        screening = screen(experiments, params, all_zero)
+        genes = self._features(experiments, screening)
+        best, agreement = self._cluster(genes, between(progress, 0.35, 0.95))
+        confidences = confidence(Observations(genes), best.labels, best.k)
+        outcome = Outcome(params, design, experiments, screening, best, confidences, agreement)
+        return Result(
+            summary=summary(outcome),
+            finding=wording.finding(outcome),
+            methods=wording.methods(outcome, data.kind),
+            tables=tables(outcome, data),
+            figures=figures(outcome, data, stream(self.seed, 0)),
+            notes=notes + wording.notes(outcome),
+            citations=wording.CITATIONS,
+        )
+
+    def _features(self, experiments: list[Experiment], screening: Screening) -> Floats:
+        if self.params.features == "zscore":
+            return condensed(np.hstack([zscores(series) for series in screening.complete]))
+        long = [each.series for each in experiments if len(each.series.times) >= FEWEST_FOR_STIMA]
+        return condensed(np.hstack([stima(series.genes(screening.kept)) for series in long]))
+
+    def _cluster(self, genes: Floats, progress: Progress) -> tuple[GeneClusters, float | None]:
+        """Return the likeliest start, and its mean agreement with the others."""
+        params, step = self.params, 1 / self.params.restarts
+        k = params.k if isinstance(params.k, int) else None
+        if k and k > len(genes):
+            msg = f"`k` is {k}, and the filter keeps {len(genes)} genes; ask for fewer clusters."
+            raise UnsuitableDataError(msg)
+        settings = Settings(params.nodes, k, params.threshold, bool(params.refine))
+        starts = [
+            cluster_genes(
+                genes, settings, self.seed, n, between(progress, n * step, (n + 1) * step)
+            )
+            for n in range(params.restarts)
+        ]
+        best, *others = sorted(starts, key=lambda start: -start.sphere.log_likelihood)
+        if not others:
+            return best, None
+        from sklearn.metrics import adjusted_rand_score
+
+        return best, float(
+            np.mean([adjusted_rand_score(best.labels, one.labels) for one in others])
+        )

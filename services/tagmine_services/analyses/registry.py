@@ -5,10 +5,12 @@ from typing import Any
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.differential import Differential
 from tagmine_services.analyses.project import Project
+from tagmine_services.analyses.timecourse import Timecourse
 
 _OFFERED: list[type[Analysis[Any]]] = [
     Project,
     Differential,
+    Timecourse,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

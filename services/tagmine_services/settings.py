@@ -16,6 +16,7 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 30
     callback_hosts: str = ""
     warm_up: bool = True
+    heartbeat_file: Path | None = None
     log_level: str = "INFO"
 
     def embedded(self, name: str) -> Path:

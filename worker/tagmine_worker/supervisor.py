@@ -83,9 +83,14 @@ class Supervisor:
                 self._workers[index] = self._hire()
         leases.sweep(self._db)
         self._ring_for_idle()
-        if time.monotonic() - self._reported > self._settings.lease_seconds / 3:
-            lease = self._settings.lease_seconds
+        self._report_alive()
+
+    def _report_alive(self) -> None:
+        lease = self._settings.lease_seconds
+        if time.monotonic() - self._reported > lease / 3:
             monitoring.report_workers(self._db, self._id, len(self._workers), lease)
+            if self._settings.heartbeat_file:
+                self._settings.heartbeat_file.touch()
             self._reported = time.monotonic()
 
     def _oversee(self, worker: Worker) -> None:

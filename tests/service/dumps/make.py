@@ -1,0 +1,73 @@
+"""Adds a dump of each set-up at the current schema, with what the API answered at the time.
+
+The data is simulated, and the keys and secrets in the dumps belong to no real service.
+"""
+
+import gzip
+import json
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tagmine_services.database.schema import REVISION
+from tagmine_services.datasets.simulated import simulated_counts
+from tests.support.servers import Postgres, program
+from tests.support.service import WAIT, ok, prepared
+from tests.support.work import QUICK
+
+HERE = Path(__file__).parent
+
+
+def fill(service):
+    """Store one of everything, and leave one job queued."""
+    http = service.caller("lab")
+    serve = service.serve("--concurrency", 1)
+    dataset = http.upload(simulated_counts())
+    for shelf, text in {"gene-sets": "set\t\tSim1\tSim2\n", "transcriptomes": ">t\nCATG\n"}.items():
+        ok(http.post(f"/v1/{shelf}", files={"file": ("file.txt", text)}))
+    job = {"analysis": "cluster", "dataset": dataset, "params": QUICK, "select": {"top": 40}}
+    nowhere = {"job": "@good", "table": "assignments", "column": "nowhere", "in": [1]}
+    jobs = {"good": job, "bad": job | {"select": {"where": nowhere}}}
+    batch = ok(http.post("/v1/batches", json={"jobs": jobs}, headers=WAIT)).json()
+    good = f"/v1/jobs/{batch['jobs']['good']}"
+    paths = [
+        *(
+            f"/v1/{name}"
+            for name in ("datasets", "gene-sets", "transcriptomes", "batches", "events")
+        ),
+        *(
+            f"/v1/datasets/{dataset}/tables/{name}.json"
+            for name in ("matrix", "samples", "features")
+        ),
+        *(f"{good}/{name}" for name in ("result", "tables/assignments.json")),
+        f"/v1/jobs?batch={batch['id']}",
+    ]
+    answers = {path: http.read(path) for path in paths}
+    serve.terminate()
+    serve.wait()
+
+    serve = service.serve("--no-worker")
+    queued = ok(http.post("/v1/jobs", json=job, headers={"Idempotency-Key": "queued"})).json()["id"]
+    serve.terminate()
+    serve.wait()
+    key = http.headers["Authorization"].removeprefix("Bearer ")
+    return {"key": key, "answers": answers, "finished": good, "queued": queued, "request": job}
+
+
+def dump(service):
+    if service.postgres:
+        url = service.environment["TAGMINE_DATABASE_URL"]
+        return subprocess.check_output([program("pg_dump"), "--no-owner", url], text=True)
+    with closing(sqlite3.connect(service.folder / "data/tagmine.db")) as connection:
+        return "\n".join(connection.iterdump())
+
+
+if __name__ == "__main__":
+    with closing(Postgres()) as server:
+        for name, postgres in {"sqlite": None, "postgres": server}.items():
+            with tempfile.TemporaryDirectory() as folder, prepared(Path(folder), postgres) as site:
+                stored = fill(site) | {"sql": dump(site)}
+            file = HERE / f"{REVISION}-{name}.json.gz"
+            file.write_bytes(gzip.compress(json.dumps(stored).encode(), mtime=0))

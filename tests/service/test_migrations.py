@@ -1,0 +1,77 @@
+import gzip
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from tagmine_services.database.migration import open_database
+from tagmine_services.database.schema import REVISION, metadata
+from tagmine_services.errors import UnavailableError
+from tagmine_services.settings import Settings
+from tests.support.servers import program
+from tests.support.service import Caller, ok, prepared
+
+DUMPS = sorted((Path(__file__).parent / "dumps").glob("*.json.gz"))
+
+
+@pytest.mark.parametrize("embedded", [True, False])
+def test_the_migrations_build_the_schema(tmp_path, postgres, embedded):
+    url = None if embedded else postgres.new_database()
+    db = open_database(Settings(data_dir=tmp_path, database_url=url), upgrade=True)
+    with db.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    db.engine.dispose()
+
+
+def test_postgres_is_not_migrated_unasked(tmp_path, postgres):
+    with pytest.raises(UnavailableError, match="tagmine migrate"):
+        open_database(Settings(data_dir=tmp_path, database_url=postgres.new_database()))
+
+
+def test_the_current_schema_has_its_dumps():
+    assert {f"{REVISION}-{name}.json.gz" for name in ("sqlite", "postgres")} <= {
+        dump.name for dump in DUMPS
+    }
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.name)
+def test_what_was_stored_opens_whole(tmp_path, postgres, dump):
+    stored = json.loads(gzip.decompress(dump.read_bytes()))
+    if "postgres" in dump.name:
+        settings = {"database_url": postgres.new_database()}
+        restore = [program("psql"), "--quiet", "--set=ON_ERROR_STOP=1", settings["database_url"]]
+        subprocess.run(restore, input=stored["sql"], text=True, check=True, capture_output=True)
+    else:
+        settings = {"data_dir": tmp_path}
+        with closing(sqlite3.connect(tmp_path / "tagmine.db")) as connection:
+            connection.executescript(stored["sql"])
+
+    with prepared(tmp_path, postgres if "postgres" in dump.name else None, **settings) as service:
+        service.serve("--no-worker")
+        http = Caller(service.url, stored["key"])
+        for path, answer in stored["answers"].items():
+            assert_includes(http.read(path), answer)
+        ok(http.get(stored["finished"] + "/report"))
+        repeat = http.post(
+            "/v1/jobs", json=stored["request"], headers={"Idempotency-Key": "queued"}
+        )
+        assert ok(repeat).json()["id"] == stored["queued"]
+        service.spawn("worker", "--concurrency", 1)
+        assert http.ended(stored["queued"])["state"] == "succeeded"
+
+
+def assert_includes(now, before):
+    """A later version may add fields, and nothing else."""
+    if isinstance(before, dict):
+        for key, value in before.items():
+            assert_includes(now[key], value)
+    elif isinstance(before, list):
+        for pair in zip(now, before, strict=True):
+            assert_includes(*pair)
+    else:
+        assert now == before

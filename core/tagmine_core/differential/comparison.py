@@ -63,7 +63,8 @@ class Outcome:
         """Return the largest change from the baseline. An eighth of a count keeps it finite."""
         logs = np.log2(self.rates + 0.125 / sizes.mean())
         changes = logs[1:] - logs[0]
-        return np.take_along_axis(changes, np.abs(changes).argmax(axis=0)[None], axis=0)[0]
+        rise, fall = changes.max(axis=0), changes.min(axis=0)
+        return np.where(rise > -fall, rise, fall)
 
 
 def in_blocks(

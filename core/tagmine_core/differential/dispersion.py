@@ -76,7 +76,7 @@ def estimate_variation(comparison: Comparison, progress: Progress) -> Variation:
     """Fit the full model. A dispersion that the comparison gives is taken as known."""
     counts = comparison.counts
     model = NegativeBinomial(comparison.design, comparison.sizes)
-    mean_count = counts.mean(axis=0)
+    mean_count = np.maximum(counts.sum(axis=0), 1) / len(counts)  # estimated counts can be tiny
 
     def fit_block(counts: Floats, trend: Floats) -> tuple[Floats, ...]:
         fit = model.fit(counts, trend)

@@ -89,7 +89,7 @@ class NegativeBinomial(Model):
         return np.log(rates)
 
     def rates(self, linear: Floats) -> Floats:
-        return np.exp(linear.clip(-200, 200))
+        return np.asarray(np.exp(linear.clip(-200, 200)))
 
     def sampling_variance(self, means: Floats) -> Floats:
         return means

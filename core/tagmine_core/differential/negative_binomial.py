@@ -30,7 +30,7 @@ def nb_glm(comparison: Comparison, progress: Progress) -> Outcome:
     f = np.maximum(deviance - full.deviance, 0) / (df * full.scale)
     is_known = comparison.dispersion is not None
     p = special.chdtrc(df, df * f) if is_known else special.fdtrc(df, full.df, f)
-    return Outcome(full.rates, p, {"f": f, "dispersion": full.dispersion})
+    return Outcome(full.rates, np.asarray(p), {"f": f, "dispersion": full.dispersion})
 
 
 def nb_exact(comparison: Comparison, progress: Progress) -> Outcome:
@@ -64,7 +64,7 @@ def _sums_at_equal_size(
     # The test rounds small sums, so only for them does a slight error matter.
     exactly = (counts > 0) & ((members @ counts).min(axis=0) < 2 * LARGE_SUM)
     gamma = new_scale * _regamma(counts / scale, means / scale, new_means / new_scale, exactly)
-    return np.maximum(np.round(members @ (normal + gamma) / 2), 0)
+    return np.asarray(np.round(members @ (normal + gamma) / 2).clip(min=0))
 
 
 def _regamma(x: Floats, shape: Floats, new_shape: Floats, exactly: Mask) -> Floats:

@@ -7,7 +7,7 @@ from scipy.special import fdtrc, stdtr
 
 from tagmine_core.arrays import Floats
 from tagmine_core.differential.comparison import Comparison, Outcome, in_blocks
-from tagmine_core.differential.glm import Binomial, Model, NegativeBinomial
+from tagmine_core.differential.glm import TRACE, Binomial, Model, NegativeBinomial
 from tagmine_core.progress import Progress
 
 MOST_ROUNDS = 100
@@ -44,7 +44,7 @@ def _regression(model: Model, comparison: Comparison, progress: Progress) -> Out
         return rates, t, f, dispersion
 
     rates, t, f, dispersion = in_blocks(test_block, progress, comparison.counts)
-    zero_group = ~comparison.pooled()[0].all(axis=0)
+    zero_group = np.asarray(comparison.pooled()[0].min(axis=0) == 0)
     by_t = ~zero_group & (len(compared) == 2)
     t, f = np.where(by_t, t, np.nan), np.where(by_t, t * t, f)
     details = {"t": t, "f": f, "dispersion": dispersion, "zero_group": zero_group}
@@ -54,29 +54,36 @@ def _regression(model: Model, comparison: Comparison, progress: Progress) -> Out
 def _williams_dispersion(model: Model, counts: Floats) -> Floats:
     """Return the dispersion at which Pearson's statistic equals its degrees of freedom, or 0.
 
-    The statistic's reciprocal is nearly linear in the dispersion, so Newton's method works on
-    that, and halves the bracket when it would leave it.
+    The statistic's reciprocal is nearly linear in the dispersion, so secants find the root. One
+    that leaves the bracket gives way to bisection.
     """
-    df = model.design.residual_df
-    dispersion, low, high = np.repeat([[0.0], [0.0], [np.inf]], counts.shape[1], axis=1)
-    active = np.arange(counts.shape[1])
-    for _ in range(MOST_ROUNDS):
-        tried, observed = dispersion[active], counts[:, active]
-        means = model.fit(observed, tried).means
-        inflation = model.inflation(means, tried)
-        terms = (observed - means) ** 2 / (model.sampling_variance(means) * inflation)
-        pearson = terms.sum(axis=0)
-        slope = (terms * model.exposure(means) / inflation).sum(axis=0)
 
-        low[active] = np.where(pearson > df, tried, low[active])
-        high[active] = np.where(pearson > df, high[active], tried)
-        newton = tried + pearson * (pearson / df - 1) / np.maximum(slope, 1e-300)
-        inside = (low[active] <= newton) & (newton <= high[active])
-        dispersion[active] = np.where(inside, newton, (low[active] + high[active]) / 2)
-        active = active[np.abs(dispersion[active] - tried) > 1e-7 * tried]
+    def excess(counts: Floats, dispersion: Floats) -> Floats:
+        means = model.fit(counts, dispersion).means
+        variances = model.sampling_variance(means) * model.inflation(means, dispersion)
+        pearson = ((counts - means) ** 2 / variances).sum(axis=0)
+        return np.asarray(1 - model.design.residual_df / (pearson + TRACE))
+
+    found = np.zeros(counts.shape[1])
+    at_zero = excess(counts, found)
+    active = np.flatnonzero(at_zero > 0)
+    low = last = found[active]
+    high, at_last = low + np.inf, at_zero[active]
+    tried = at_last / (1 - at_last + TRACE) / model.exposure(counts[:, active]).mean(axis=0)
+    for _ in range(MOST_ROUNDS):
         if not active.size:
             break
-    return np.asarray(dispersion)
+        found[active], at_tried = tried, excess(counts[:, active], tried)
+        low, high = np.where(at_tried > 0, [tried, high], [low, tried])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            secant = tried - at_tried * (tried - last) / (at_tried - at_last)
+        halfway = np.minimum((low + high) / 2, 4 * tried)
+        following = np.where((low < secant) & (secant < high), secant, halfway)
+        unsolved = np.abs(at_tried) > 1e-7
+        active, low, high, last, at_last, tried = (
+            each[unsolved] for each in (active, low, high, tried, at_tried, following)
+        )
+    return found
 
 
 def baggerly(comparison: Comparison, progress: Progress) -> Outcome:

@@ -26,7 +26,7 @@ _THINNED = "Where points would cover each other, one stands for all."
 class Changes:
     """The tested features. A method gives either `p` and `q`, or a `probability`."""
 
-    ids: pa.Array
+    names: pa.Array
     log2_fold_change: Floats
     mean_cpm: Floats
     p: Floats
@@ -106,7 +106,7 @@ def _records(changes: Changes, rows: Ints) -> Spec:
     change = changes.log2_fold_change[rows]
     direction = np.where(change > 0, "higher", "lower")
     return inline(
-        name=changes.ids.take(rows).to_numpy(zero_copy_only=False),
+        name=changes.names.take(rows).to_numpy(zero_copy_only=False),
         change=change,
         evidence=changes.evidence[rows],
         cpm=changes.mean_cpm[rows],

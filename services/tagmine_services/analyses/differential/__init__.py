@@ -16,6 +16,7 @@ from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.differential import checks, wording
 from tagmine_services.analyses.differential.layout import Layout
 from tagmine_services.analyses.differential.params import DifferentialParams
+from tagmine_services.datasets.symbols import symbol_column
 from tagmine_services.errors import InputError
 from tagmine_services.figures.differential import Changes, figures
 from tagmine_services.results.result import Result
@@ -79,9 +80,14 @@ class Differential(Analysis[DifferentialParams]):
         return self.params.test or checks.default_test(self.params, self._layout)
 
     @cached_property
+    def _counts(self) -> Floats:
+        matrix = self._layout.data.matrix
+        return np.round(matrix) if METHODS[self._test].whole_counts else matrix
+
+    @cached_property
     def _totals(self) -> Floats:
         """Each feature's counts in the compared samples."""
-        return np.asarray(self._layout.data.matrix @ self._layout.is_compared)
+        return np.asarray(self._counts @ self._layout.is_compared)
 
     @cached_property
     def _min_total(self) -> float:
@@ -98,9 +104,7 @@ class Differential(Analysis[DifferentialParams]):
 
     def _comparison(self) -> Comparison:
         params, layout = self.params, self._layout
-        counts = layout.data.matrix.T.compress(self._tested, axis=1)
-        if METHODS[self._test].whole_counts:
-            counts = np.round(counts)
+        counts = self._counts.T.compress(self._tested, axis=1)
         sizes = layout.data.effective_sizes(params.normalization)[:, None]
         # A feature that fills most of a library can exceed the normalised size.
         sizes = sizes * max(1, (counts.max(axis=1, keepdims=True) / sizes).max())
@@ -115,13 +119,19 @@ class Differential(Analysis[DifferentialParams]):
             p = np.maximum(outcome.p, np.finfo(float).tiny)
             q = benjamini_hochberg(p)
         return Changes(
-            ids=self.data.ids("features").filter(self._tested),
+            names=self._names().filter(self._tested),
             log2_fold_change=outcome.log2_fold_change(comparison.sizes),
             mean_cpm=1e6 * outcome.rates.mean(axis=0),
             p=p,
             q=q,
             probability=outcome.details.get("probability"),
         )
+
+    def _names(self) -> pa.Array:
+        """Each feature's symbol where it has one, or else its id."""
+        features = self.data.dataset.features
+        names = pa.compute.coalesce(features[symbol_column(features) or 0], features[0])
+        return names.combine_chunks().take(self.data.rows)
 
     def _summary(self, changes: Changes, outcome: Outcome) -> dict[str, Any]:
         called = changes.log2_fold_change[changes.called]
@@ -148,7 +158,8 @@ class Differential(Analysis[DifferentialParams]):
             "one_library": lopsided,
         }
         arrays = {name: pa.array(values, from_pandas=True) for name, values in columns.items()}
-        reasons = pa.compute.if_else(self._totals > 0, "low_count", "all_zero")
+        is_seen = self._layout.data.matrix @ self._layout.is_compared > 0
+        reasons = pa.compute.if_else(is_seen, "low_count", "all_zero")
         return self.data.table("features", arrays, kept=self._tested, reason=reasons)
 
     def _preparation_notes(self) -> Iterator[str]:

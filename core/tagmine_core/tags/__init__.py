@@ -1,0 +1,1 @@
+"""SAGE tags: their sequencing errors, and the genes that they come from."""

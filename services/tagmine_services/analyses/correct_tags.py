@@ -1,0 +1,151 @@
+"""The `correct_tags` analysis."""
+
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, StringConstraints
+
+from tagmine_core.arrays import Floats, Mask
+from tagmine_core.progress import Progress, between
+from tagmine_core.tags import correction
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.datasets.tags import Tags, made_from
+from tagmine_services.errors import InputError
+from tagmine_services.figures.tags import movement_figure
+from tagmine_services.models import RequestModel
+from tagmine_services.results.result import Result
+
+Rate = Annotated[float, Field(ge=0, le=0.25)]
+Linker = Annotated[str, StringConstraints(pattern="^[ACGTacgt]{6,100}$", to_upper=True)]
+
+STATUSES = ["unchanged", "corrected", "linker", "not_a_tag"]
+DESCRIPTIONS = {
+    "em": "Sequencing errors were corrected in each library by expectation-maximisation.",
+    "screen": "Tags that errors in more abundant neighbours could explain were added to those.",
+    "none": "Sequencing errors were not corrected.",
+}
+CITATIONS = {
+    "em": ["Beissbarth T et al. (2004). Bioinformatics 20 Suppl 1:i31–i39."],
+    "screen": ["Akmaev VR, Wang CJ (2004). Bioinformatics 20:1254–1263."],
+    "none": [],
+}
+
+
+class CorrectTagsParams(RequestModel):
+    method: Literal["em", "screen", "none"] = "em"
+    """`em` estimates every tag's true count, and gives fractions. `screen` keeps a tag whole or
+    hands all of it back to its neighbours. `none` only removes linkers."""
+    error_rate: Rate | list[Rate] | None = None
+    """The chance that a base is misread: one number, or one for each position in the tag. By
+    default 0.01 for `em`, while `screen` learns it from each library's abundant tags."""
+    linkers: list[Linker] | None = Field(None, max_length=100)
+    """Tags to remove, with their neighbours. By default the linkers of the SAGE protocol for tags
+    of 10 bases and of LongSAGE for 17; an empty list removes nothing."""
+
+
+class CorrectTags(Analysis[CorrectTagsParams]):
+    """Undoes sequencing errors in SAGE tags, removes linker tags, and makes a new dataset.
+
+    Apart from the linkers, each library keeps its total.
+    """
+
+    name = "correct_tags"
+    params_model = CorrectTagsParams
+    gives = ("dataset",)
+    examples = ({}, {"method": "screen"})
+
+    def check(self) -> CorrectTagsParams:
+        params, length = self.params, self._tags.length
+        if isinstance(params.error_rate, list) and len(params.error_rate) != length:
+            msg = (
+                f"`error_rate` has {len(params.error_rate)} values and the tags have {length} "
+                "bases; give one rate, or one for each position."
+            )
+            raise InputError(msg)
+        if self._is_linker.all():
+            msg = "Every tag is a linker or its neighbour; check `linkers` and `select`."
+            raise InputError(msg)
+        rate = params.error_rate
+        if rate is None and params.method == "em":
+            rate = correction.USUAL_ERROR_RATE
+        return params.model_copy(update={"error_rate": rate, "linkers": self._linkers})
+
+    def run(self, progress: Progress) -> Result:
+        data = self.data
+        corrected, rates = self._corrected(progress)
+        moved = np.maximum(corrected - data.matrix, 0).sum(axis=0)
+        removed = self._is_linker @ data.matrix
+        libraries = {
+            "before": data.matrix.sum(axis=0),
+            "after": corrected.sum(axis=0),
+            "moved": moved,
+            "linker": removed,
+            "error_rate": pa.array(rates, pa.float64()),
+        }
+        kept = np.flatnonzero(~self._is_linker)
+        kept = kept[np.argsort(data.rows[kept])]
+        features, matrix = data.dataset.features.take(data.rows[kept]), corrected[kept]
+        methods = DESCRIPTIONS[self.params.method]
+        if removed.any():
+            methods += " Linker tags, and tags within one base of them, were removed."
+        return Result(
+            summary={"moved": float(moved.sum()), "linker": float(removed.sum())},
+            finding=(
+                f"{moved.sum():,.0f} of {data.totals.sum():,.0f} counts were handed back to the "
+                f"tags that they were misread from, and {removed.sum():,.0f} removed as linkers."
+            ),
+            methods=methods,
+            tables={
+                "changes": self._changes(corrected),
+                "libraries": data.table("samples", libraries),
+            },
+            figures={"movement": movement_figure(data.totals[kept], matrix.sum(axis=1))},
+            notes=self._tags.notes,
+            citations=CITATIONS[self.params.method],
+            dataset=made_from(data, matrix, features, methods),
+        )
+
+    @cached_property
+    def _tags(self) -> Tags:
+        return Tags.of(self.data, "`correct_tags`")
+
+    @property
+    def _linkers(self) -> list[str]:
+        given = self.params.linkers
+        return correction.LINKERS.get(self._tags.length, []) if given is None else given
+
+    @cached_property
+    def _is_linker(self) -> Mask:
+        tags, is_linker = self._tags, np.zeros(self.data.n_features, dtype=np.bool_)
+        is_linker[tags.rows] = correction.from_linkers(tags.codes, tags.length, self._linkers)
+        return is_linker
+
+    def _corrected(self, progress: Progress) -> tuple[Floats, list[float | None]]:
+        """Return the new counts, and each library's mean error rate."""
+        tags, n_libraries = self._tags, self.data.n_samples
+        matrix = self.data.matrix * ~self._is_linker[:, None]
+        if self.params.method == "none":
+            return matrix, [None] * n_libraries
+        correct = correction.correct_by_em if self.params.method == "em" else correction.screen
+        used: list[float | None] = []
+        for number, library in enumerate(matrix.T):
+            seen = library[tags.rows] > 0
+            rows, codes = tags.rows[seen], tags.codes[seen]
+            rate = self.params.error_rate
+            if rate is None:
+                rate = correction.learn_error_rate(codes, library[rows], tags.length)
+            step = between(progress, number / n_libraries, (number + 1) / n_libraries)
+            library[rows] = correct(codes, library[rows], np.full(tags.length, rate), step)
+            used.append(float(np.mean(rate)))
+        return matrix, used
+
+    def _changes(self, corrected: Floats) -> pa.Table:
+        before, after = self.data.totals, corrected.sum(axis=1)
+        is_changed = np.abs(corrected - self.data.matrix).max(axis=1) > 1e-6
+        status = np.full(self.data.n_features, STATUSES.index("not_a_tag"))
+        status[self._tags.rows] = is_changed[self._tags.rows]
+        status[self._is_linker] = STATUSES.index("linker")
+        counts = {"before": before, "after": after, "change": after - before}
+        return self.data.table("features", counts | {"status": pa.array(STATUSES).take(status)})

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
 from tagmine_services.analyses.project import Project
 from tagmine_services.analyses.timecourse import Timecourse
@@ -11,6 +12,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     Project,
     Differential,
     Timecourse,
+    CorrectTags,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

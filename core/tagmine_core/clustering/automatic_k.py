@@ -11,9 +11,10 @@ import numpy as np
 
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.base import Observations
-from tagmine_core.clustering.nb_mixture import informative_sample, merged_down
+from tagmine_core.clustering.mixture_model import informative_rows
+from tagmine_core.clustering.nb_mixture import SEARCH_ROWS, merged_down
 from tagmine_core.clustering.negative_binomial import shared_log_likelihood
-from tagmine_core.clustering.posteriors import information_criteria
+from tagmine_core.clustering.posteriors import bic
 from tagmine_core.progress import Progress, between, unreported
 from tagmine_core.seeds import stream
 
@@ -58,7 +59,7 @@ def likelihood_curve(
     progress: Progress = unreported,
 ) -> LikelihoodCurve:
     """Score every k on a sample of the rows, up to 30 or `k_max` where the rows are enough."""
-    sample = informative_sample(data, FINEST_K, rng)
+    sample = data.rows(rng.permutation(informative_rows(data.matrix, FINEST_K))[:SEARCH_ROWS])
     n_rows, n_columns = sample.matrix.shape
     finest = min(max(k_max, FINEST_K), (2 * n_rows + 2) // 3)
     steps = list(merged_down(sample, finest + SPARE_CLUSTERS, 1, rng, progress))[::-1][:finest]
@@ -68,10 +69,11 @@ def likelihood_curve(
         [step.log_likelihood + shared(step.mixture.dispersion) for step in steps]
     )
     entropy, ks = np.array([step.entropy for step in steps]), np.arange(1, finest + 1)
-    bic, icl = information_criteria(log_likelihood, entropy, ks, n_rows, n_columns)
+    bics = np.array([bic(log_likelihood[k - 1], k, n_rows, n_columns) for k in ks])
+    icl = bics + entropy
     floor = SLOPE_FACTOR * _final_slope(log_likelihood[:FINEST_K])
     surcharge = max(0, floor - n_columns / 2 * np.log(n_rows))
-    return LikelihoodCurve(log_likelihood, dispersion, bic, icl, icl + surcharge * ks)
+    return LikelihoodCurve(log_likelihood, dispersion, bics, icl, icl + surcharge * ks)
 
 
 def chosen_k(

@@ -8,12 +8,12 @@ from scipy.special import chdtri
 
 from tagmine_core.arrays import Floats, Ints, Mask, Singles
 from tagmine_core.clustering.base import Observations
-from tagmine_core.clustering.mixture_model import Mixture
+from tagmine_core.clustering.mixture_model import Mixture, informative_rows
 from tagmine_core.clustering.negative_binomial import BLOCK_ROWS, blocks
 from tagmine_core.clustering.posteriors import posteriors_of
 from tagmine_core.clustering.profiles import cluster_means
 
-DISPERSION_ROWS = 4096
+DISPERSION_ROWS = 3000
 DISPERSION_STEPS = 5
 POOR_FIT_LEVEL = 0.001
 
@@ -37,7 +37,8 @@ def poor_fit(data: Observations, labels: Ints, k: int) -> Mask:
 
 def _mixture(counts: Floats, labels: Ints, k: int) -> Mixture:
     mixture = Mixture.of_labels(counts, labels, k)
-    spaced = slice(None, None, 1 + len(counts) // DISPERSION_ROWS)
+    rows = informative_rows(counts, k)
+    spaced = rows[:: 1 + len(rows) // DISPERSION_ROWS]
     for _ in range(DISPERSION_STEPS):
         misfits = _misfits(mixture, counts[spaced], labels[spaced])
         mixture = replace(mixture, dispersion=mixture.next_dispersion(misfits))
@@ -47,7 +48,9 @@ def _mixture(counts: Floats, labels: Ints, k: int) -> Mixture:
 def _misfits(mixture: Mixture, counts: Floats, labels: Ints) -> Singles:
     by_block = np.split(labels, range(BLOCK_ROWS, len(labels), BLOCK_ROWS))
     pairs = zip(blocks(counts), by_block, strict=True)
-    return np.hstack([mixture.fit(block).misfits(own) for block, own in pairs])
+    one_hot = np.eye(mixture.k, dtype=np.float32)
+    fits = (mixture.fit(block).weighted_sums(one_hot.take(own, axis=1)) for block, own in pairs)
+    return np.hstack([misfits for _, misfits in fits])
 
 
 def _gaussian_log_joints(values: Floats, labels: Ints, k: int) -> Iterator[Floats]:

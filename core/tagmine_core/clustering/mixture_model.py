@@ -7,9 +7,12 @@ import numpy as np
 
 from tagmine_core.arrays import Floats, Ints, Singles
 from tagmine_core.clustering.negative_binomial import BlockFit
-from tagmine_core.clustering.posteriors import Posteriors
+from tagmine_core.clustering.posteriors import Posteriors, smoothed_weights
 from tagmine_core.clustering.profiles import POOLED_PRIOR, cluster_sums, pooled_profiles
+from tagmine_core.jit import fast_kernel
 
+INFORMATIVE_TOTAL = 10
+LEAST_ROWS_PER_CLUSTER = 20
 FIRST_DISPERSION = 0.1
 LEAST_DISPERSION = 1e-4
 MOST_DISPERSION = 5.0
@@ -29,7 +32,7 @@ class Mixture:
         """Pool each cluster's rows, damping the large ones so that they do not decide alone."""
         damping = 1 / (1 + FIRST_DISPERSION * counts.mean(axis=1, keepdims=True))
         profiles = pooled_profiles(cluster_sums(counts * damping, labels, k))
-        return cls(profiles, _weights(np.bincount(labels, minlength=k)), FIRST_DISPERSION)
+        return cls(profiles, smoothed_weights(np.bincount(labels, minlength=k)), FIRST_DISPERSION)
 
     @property
     def k(self) -> int:
@@ -45,22 +48,22 @@ class Mixture:
         """Score this mixture, and improve it by one round of EM."""
         sums, sizes = np.zeros((2, *self.profiles.shape)), np.zeros(self.k)
         log_likelihood = entropy = 0.0
-        labels, misfits = [], []
+        misfits = []
         for block in blocks:
             fit = self.fit(block)
-            log_joints = fit.log_joints(self.weights)
-            posteriors = Posteriors.of(log_joints)
+            posteriors = Posteriors.of(fit.log_joints(self.weights))
             log_likelihood += posteriors.log_likelihood
             entropy += posteriors.entropy
             sizes += posteriors.probabilities.sum(axis=1)
-            sums += fit.weighted_sums(posteriors.probabilities)
-            labels.append(log_joints.argmax(axis=0))
-            misfits.append(fit.misfits(labels[-1]))
+            block_sums, block_misfits = fit.weighted_sums(posteriors.probabilities)
+            sums += block_sums
+            misfits.append(block_misfits)
         observed, expected = sums + POOLED_PRIOR / self.profiles.shape[1]
         profiles = self.profiles * observed / expected
         profiles /= profiles.sum(axis=1, keepdims=True)
-        improved = Mixture(profiles, _weights(sizes), self.next_dispersion(np.hstack(misfits)))
-        return Step(self, log_likelihood, entropy, np.concatenate(labels), improved, expected)
+        dispersion = self.next_dispersion(np.hstack(misfits))
+        improved = Mixture(profiles, smoothed_weights(sizes), dispersion)
+        return Step(self, log_likelihood, entropy, improved, expected)
 
     def next_dispersion(self, misfits: Singles) -> float:
         """Take a Newton step towards the dispersion at which the rows fit as well as expected.
@@ -83,20 +86,21 @@ class Step:
     log_likelihood: float
     """Without the terms of `shared_log_likelihood`."""
     entropy: float
-    labels: Ints
     improved: Mixture
     information: Floats
     """The precision of the logarithm of each cell of the profiles."""
 
+    @property
+    def gain(self) -> float:
+        """The log-likelihood that the step's change of the profiles is expected to add."""
+        moves = np.log(self.improved.profiles / self.mixture.profiles)
+        moves -= np.average(moves, axis=1, weights=self.information, keepdims=True)
+        return float((self.information * moves**2).sum() / 2)
+
     def merged(self) -> Mixture:
         """Join the two improved clusters whose union is expected to cost the least likelihood."""
         logs, weights = np.log(self.improved.profiles), self.improved.weights
-        first, second = np.triu_indices(len(weights), 1)
-        precisions = 1 / (1 / self.information[first] + 1 / self.information[second])
-        gaps = logs[first] - logs[second]
-        gaps -= np.average(gaps, axis=1, weights=precisions, keepdims=True)
-        cheapest = (precisions * gaps**2).sum(axis=1).argmin()
-        pair = [first[cheapest], second[cheapest]]
+        pair = list(_cheapest_pair(logs, 1 / self.information))
         union = np.exp(np.average(logs[pair], axis=0, weights=weights[pair]))
         return replace(
             self.improved,
@@ -105,5 +109,29 @@ class Step:
         )
 
 
-def _weights(sizes: Floats | Ints) -> Floats:
-    return np.asarray((sizes + 1) / (sizes + 1).sum())
+def informative_rows(counts: Floats, k: int) -> Ints:
+    """Return the rows with enough counts to show a shape, or else enough of the fullest."""
+    totals = counts.sum(axis=1)
+    n_spare = max(len(totals) - LEAST_ROWS_PER_CLUSTER * k, 0)
+    return np.flatnonzero(totals >= min(INFORMATIVE_TOTAL, np.partition(totals, n_spare)[n_spare]))
+
+
+@fast_kernel
+def _cheapest_pair(logs: Floats, variances: Floats) -> tuple[int, int]:
+    """Find the two log profiles of the least Wald statistic for differing only by a constant."""
+    least = np.inf
+    pair = (0, 1)
+    for first in range(len(logs)):
+        for second in range(first + 1, len(logs)):
+            precisions, gaps, squares = 0.0, 0.0, 0.0
+            for column in range(logs.shape[1]):
+                precision = 1 / (variances[first, column] + variances[second, column])
+                gap = logs[first, column] - logs[second, column]
+                precisions += precision
+                gaps += precision * gap
+                squares += precision * gap * gap
+            statistic = squares - gaps * gaps / precisions
+            if statistic < least:
+                least = statistic
+                pair = (first, second)
+    return pair

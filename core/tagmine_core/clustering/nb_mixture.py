@@ -1,23 +1,24 @@
 """The default method: a negative-binomial mixture, split too finely and then merged down."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from tagmine_core.arrays import Ints, Singles
+from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.base import Clustering, Method, Observations
 from tagmine_core.clustering.kmeans import WeightedPoissonL
-from tagmine_core.clustering.mixture_model import Mixture, Step
+from tagmine_core.clustering.mixture_model import Mixture, Step, informative_rows
 from tagmine_core.clustering.negative_binomial import blocks, shared_log_likelihood
-from tagmine_core.clustering.posteriors import memberships
+from tagmine_core.clustering.posteriors import Memberships, likeliest
 from tagmine_core.progress import Progress, between, tracked
 
-SAMPLE_ROWS = 5000
-INFORMATIVE_TOTAL = 10
+SEARCH_ROWS = 5000
+SETTLING_ROWS = 25_000
+SEARCH_ROWS_PER_CLUSTER = 50
 MOST_SPARE_CLUSTERS = 16
 STEPS_PER_MERGE = 3
 MOST_STEPS = 40
-SETTLED_SHARE = 0.001
+LEAST_GAIN_PER_ROW = 1e-5
 
 
 class NegativeBinomialMixture(Method):
@@ -36,29 +37,22 @@ class NegativeBinomialMixture(Method):
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         counts = self.data.matrix
         n_first = k + min(k + 4, MOST_SPARE_CLUSTERS)
-        sample = informative_sample(self.data, n_first, rng)
-        *_, last = merged_down(sample, n_first, k, rng, between(progress, 0, 0.4))
-        every_row = list(blocks(counts))
-        step = _settled(last.improved, every_row, between(progress, 0.4, 1))
-        mixture = step.mixture
-        labels, confidence = memberships(lambda: mixture.log_joints(every_row), k)
-        log_likelihood = step.log_likelihood + shared_log_likelihood(counts)(mixture.dispersion)
+        rows = rng.permutation(informative_rows(counts, n_first))
+        n_searched = max(SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * n_first)
+        searched = self.data.rows(rows[:n_searched])
+        *_, last = merged_down(searched, n_first, k, rng, between(progress, 0, 0.5))
+        settling = counts[rows[: max(SETTLING_ROWS, n_searched)]]
+        mixture = _settled(last.improved, settling, between(progress, 0.5, 1))
+        found = Memberships.of(lambda: mixture.log_joints(blocks(counts)), k)
+        shared = sum(shared_log_likelihood(block)(mixture.dispersion) for block in blocks(counts))
         details = {"weights": mixture.weights, "dispersion": np.array(mixture.dispersion)}
-        return Clustering(labels, mixture.profiles, -log_likelihood, confidence, details)
+        objective = -found.log_likelihood - shared
+        return Clustering(found.labels, mixture.profiles, objective, found.confidence, details)
 
     def assign(self, clustering: Clustering) -> Ints:
         weights, dispersion = clustering.details["weights"], clustering.details["dispersion"]
         mixture = Mixture(clustering.centres, weights, float(dispersion))
-        log_joints = mixture.log_joints(blocks(self.data.matrix))
-        return np.concatenate([block.argmax(axis=0) for block in log_joints])
-
-
-def informative_sample(data: Observations, k: int, rng: np.random.Generator) -> Observations:
-    """Draw enough rows to find k profiles, passing over those too sparse to have a shape."""
-    rows = np.flatnonzero(data.matrix.sum(axis=1) >= INFORMATIVE_TOTAL)
-    if len(rows) < 2 * k:
-        rows = np.arange(len(data.matrix))
-    return data.rows(np.sort(rng.permutation(rows)[: max(SAMPLE_ROWS, 20 * k)]))
+        return likeliest(mixture.log_joints(blocks(self.data.matrix)))
 
 
 def merged_down(
@@ -78,10 +72,11 @@ def merged_down(
             mixture = step.merged()
 
 
-def _settled(mixture: Mixture, rows: Sequence[Singles], progress: Progress) -> Step:
-    step = mixture.step(rows)
+def _settled(mixture: Mixture, counts: Floats, progress: Progress) -> Mixture:
+    rows = list(blocks(counts))
     for _ in tracked(range(MOST_STEPS), progress):
-        labels, step = step.labels, step.improved.step(rows)
-        if np.mean(step.labels != labels) <= SETTLED_SHARE:
+        step = mixture.step(rows)
+        mixture = step.improved
+        if step.gain < LEAST_GAIN_PER_ROW * len(counts):
             break
-    return step
+    return mixture

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from tagmine_core.arrays import Floats, Ints, Singles
+from tagmine_core.arrays import Floats, Singles
 from tagmine_core.jit import fast_kernel
 
-BLOCK_ROWS = 1024
-LEVEL_STEPS = 2
+# Not a power of two, which would put a row's cells in the same few cache lines.
+BLOCK_ROWS = 960
 ONE = np.float32(1)
 # 2 atanh(s) / s as a polynomial in s**2, good to single precision for s up to 1/3.
 ATANH = tuple(np.float32(2 / power) for power in (1, 3, 5, 7, 9, 10))
@@ -28,9 +28,10 @@ def blocks(counts: Floats) -> Iterator[Singles]:
         yield counts[start : start + BLOCK_ROWS].T.astype(np.float32, order="C")
 
 
-def shared_log_likelihood(counts: Floats) -> Callable[[float], float]:
+def shared_log_likelihood(counts: Floats | Singles) -> Callable[[float], float]:
     """Return the sum of the terms that no cluster changes, as a function of the dispersion."""
     values, repeats = np.unique(counts, return_counts=True)
+    values = values.astype(np.float64)
     factorials = gammaln(values + 1)
     return lambda phi: float(repeats @ (gammaln(values + 1 / phi) - gammaln(1 / phi) - factorials))
 
@@ -41,48 +42,44 @@ class BlockFit:
 
     counts: Singles
     profiles: Singles
-    dispersion: float
-    scales: Singles
-    """The levels times the dispersion, as clusters by rows."""
+    dispersion: np.float32
+    levels: Singles
+    """Clusters by rows."""
 
     @classmethod
     def of(cls, counts: Singles, profiles: Floats, dispersion: float) -> "BlockFit":
         singles = profiles.astype(np.float32, order="C")
-        scales = np.tile(counts.sum(axis=0) * np.float32(dispersion), (len(profiles), 1))
-        for _ in range(LEVEL_STEPS):
-            _improve_scales(counts, singles, np.float32(dispersion), scales)
-        return cls(counts, singles, dispersion, scales)
+        levels = np.empty((len(profiles), counts.shape[1]), np.float32)
+        _fit_levels(counts, singles, counts.sum(axis=0), np.float32(dispersion), levels)
+        return cls(counts, singles, np.float32(dispersion), levels)
 
     def log_joints(self, weights: Floats) -> Singles:
         """Return clusters by rows, without the terms that are the same for every cluster."""
-        found = np.empty_like(self.scales)
-        found[:] = np.log(weights)[:, None]
-        logs = np.log(self.profiles), np.log(self.scales)
-        size = np.float32(1 / self.dispersion)
-        _add_log_likelihoods(self.counts, self.profiles, self.scales, *logs, size, found)
+        found = np.empty_like(self.levels)
+        found[:] = np.log(weights, dtype=np.float32)[:, None]
+        factors = self.profiles * self.dispersion, self.levels
+        logs = np.log(factors[0]), np.log(factors[1])
+        _add_log_likelihoods(self.counts, *factors, *logs, ONE / self.dispersion, found)
         return found
 
-    def weighted_sums(self, posteriors: Singles) -> Floats:
-        """Return each cluster's observed and expected counts, which agree at the best profile."""
+    def weighted_sums(self, posteriors: Singles) -> tuple[Floats, Singles]:
+        """Return the sums that an EM step needs.
+
+        The first pair is each cluster's observed and expected counts, which agree at its best
+        profile. The second is each row's Pearson statistic, and its fall with the dispersion.
+        """
         sums = np.empty((2, *self.profiles.shape))
-        _sum_weighted(self.counts, self.profiles, self.scales, posteriors, sums)
-        sums[1] /= self.dispersion
-        return sums
-
-    def misfits(self, labels: Ints) -> Singles:
-        """Return each row's Pearson statistic in its cluster, and its fall with the dispersion."""
-        found = np.zeros((2, len(labels)), np.float32)
-        scales = self.scales[labels, np.arange(len(labels))]
-        profiles = self.profiles.T.take(labels, axis=1)
-        _add_misfits(self.counts, profiles, scales, np.float32(1 / self.dispersion), found)
-        return found
+        misfits = np.zeros((2, posteriors.shape[1]), np.float32)
+        fitted = self.profiles, self.levels, self.dispersion
+        _sum_weighted(self.counts, *fitted, posteriors, sums, misfits)
+        return sums, misfits
 
 
 @fast_kernel
-def _improve_scales(
-    counts: Singles, profiles: Singles, dispersion: np.float32, scales: Singles
+def _fit_levels(
+    counts: Singles, profiles: Singles, totals: Singles, dispersion: np.float32, levels: Singles
 ) -> None:
-    """Take one fixed-point step, which is exact for very small and for very large counts."""
+    """Take one fixed-point step from the total, which is exact for small and for large counts."""
     n_columns, n_rows = counts.shape
     for cluster in range(len(profiles)):
         observed = np.zeros(n_rows, np.float32)
@@ -90,45 +87,51 @@ def _improve_scales(
         for column in range(n_columns):
             share = profiles[cluster, column]
             for row in range(n_rows):
-                weight = ONE / (ONE + scales[cluster, row] * share)
+                weight = ONE / (ONE + dispersion * share * totals[row])
                 observed[row] += weight * counts[column, row]
                 expected[row] += weight * share
         for row in range(n_rows):
-            scales[cluster, row] = dispersion * observed[row] / expected[row]
+            levels[cluster, row] = observed[row] / expected[row]
 
 
 @fast_kernel
 def _add_log_likelihoods(
     counts: Singles,
-    profiles: Singles,
-    scales: Singles,
-    log_profiles: Singles,
-    log_scales: Singles,
+    rates: Singles,
+    levels: Singles,
+    log_rates: Singles,
+    log_levels: Singles,
     size: np.float32,
     found: Singles,
 ) -> None:
     """The only logarithm left is ln(1 + u) for u = min(odds, 1 / odds): a short series."""
     n_columns, n_rows = counts.shape
-    for cluster in range(len(profiles)):
+    for cluster in range(len(rates)):
         for column in range(n_columns):
-            share, log_share = profiles[cluster, column], log_profiles[cluster, column]
+            rate, log_rate = rates[cluster, column], log_rates[cluster, column]
             for row in range(n_rows):
                 count = counts[column, row]
-                odds = scales[cluster, row] * share
+                odds = levels[cluster, row] * rate
                 small = odds < ONE
                 low, high = (odds, ONE) if small else (ONE, odds)
                 s = low / (low + high + high)
                 z = s * s
                 tail = ATANH[3] + z * (ATANH[4] + z * ATANH[5])
                 log1p = s * (ATANH[0] + z * (ATANH[1] + z * (ATANH[2] + z * tail)))
-                log_odds = log_scales[cluster, row] + log_share
+                log_odds = log_levels[cluster, row] + log_rate
                 power = count if small else -size
                 found[cluster, row] += power * log_odds - (count + size) * log1p
 
 
 @fast_kernel
 def _sum_weighted(
-    counts: Singles, profiles: Singles, scales: Singles, posteriors: Singles, sums: Floats
+    counts: Singles,
+    profiles: Singles,
+    levels: Singles,
+    dispersion: np.float32,
+    posteriors: Singles,
+    sums: Floats,
+    misfits: Singles,
 ) -> None:
     n_columns, n_rows = counts.shape
     for cluster in range(len(profiles)):
@@ -136,23 +139,13 @@ def _sum_weighted(
             share = profiles[cluster, column]
             observed = expected = np.float32(0)
             for row in range(n_rows):
-                odds = scales[cluster, row] * share
-                weight = posteriors[cluster, row] / (ONE + odds)
-                observed += weight * counts[column, row]
-                expected += weight * odds
+                count, mean = counts[column, row], levels[cluster, row] * share
+                damping = ONE / (ONE + dispersion * mean)
+                weight = posteriors[cluster, row] * damping
+                observed += weight * count
+                expected += weight * mean
+                square = weight * (count - mean) * (count - mean)
+                misfits[0, row] += square / mean
+                misfits[1, row] += square * damping
             sums[0, cluster, column] = observed
             sums[1, cluster, column] = expected
-
-
-@fast_kernel
-def _add_misfits(
-    counts: Singles, profiles: Singles, scales: Singles, size: np.float32, found: Singles
-) -> None:
-    n_columns, n_rows = counts.shape
-    for column in range(n_columns):
-        for row in range(n_rows):
-            odds = scales[row] * profiles[column, row]
-            residual = counts[column, row] - odds * size
-            damped = residual / (ONE + odds)
-            found[0, row] += damped * (residual / (odds * size))
-            found[1, row] += damped * damped

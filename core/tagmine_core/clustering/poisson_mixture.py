@@ -11,7 +11,13 @@ from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.base import Clustering, Method
 from tagmine_core.clustering.kmeans import PoissonL
 from tagmine_core.clustering.negative_binomial import BLOCK_ROWS
-from tagmine_core.clustering.posteriors import Posteriors, information_criteria, memberships
+from tagmine_core.clustering.posteriors import (
+    Memberships,
+    Posteriors,
+    bic,
+    likeliest,
+    smoothed_weights,
+)
 from tagmine_core.clustering.profiles import pooled_profiles
 from tagmine_core.progress import Progress, between, tracked, unreported
 
@@ -46,7 +52,7 @@ class PoissonMixture(Method):
 
     def assign(self, clustering: Clustering) -> Ints:
         components = _Components(clustering.centres, clustering.details["weights"])
-        return np.concatenate([block.argmax(axis=0) for block in self._log_joints(components)])
+        return likeliest(self._log_joints(components))
 
     @cached_property
     def _hard(self) -> PoissonL:
@@ -57,44 +63,45 @@ class PoissonMixture(Method):
         return np.split(self.data.matrix, range(BLOCK_ROWS, len(self.data.matrix), BLOCK_ROWS))
 
     def _softened(self, hard: Clustering, progress: Progress) -> Clustering:
-        (n_rows, n_columns), k = self.data.matrix.shape, len(hard.centres)
-        improved = _Components(
-            hard.centres, (np.bincount(hard.labels, minlength=k) + 1) / (n_rows + k)
+        k = len(hard.centres)
+        first = _Components(hard.centres, smoothed_weights(np.bincount(hard.labels, minlength=k)))
+        components = self._settled(first, between(progress, 0.5, 1))
+        found = Memberships.of(lambda: self._log_joints(components), k)
+        log_likelihood = found.log_likelihood + sum(map(_shared_log_likelihood, self._blocks))
+        criterion = bic(log_likelihood, k, *self.data.matrix.shape)
+        details = {
+            "weights": components.weights,
+            "log_likelihood": np.array(log_likelihood),
+            "bic": np.array(criterion),
+            "icl": np.array(criterion + found.entropy),
+        }
+        return Clustering(
+            found.labels, components.profiles, -log_likelihood, found.confidence, details
         )
+
+    def _settled(self, components: _Components, progress: Progress) -> _Components:
         previous = -np.inf
-        for _ in tracked(range(MOST_STEPS), between(progress, 0.5, 1)):
-            components = improved
-            log_likelihood, entropy, improved = self._step(components)
-            if log_likelihood - previous < LEAST_GAIN_PER_ROW * n_rows:
+        for _ in tracked(range(MOST_STEPS), progress):
+            log_likelihood, components = self._step(components)
+            if log_likelihood - previous < LEAST_GAIN_PER_ROW * len(self.data.matrix):
                 break
             previous = log_likelihood
-        log_likelihood += sum(_shared_log_likelihood(block) for block in self._blocks)
-        bic, icl = information_criteria(*np.array([log_likelihood, entropy, k]), n_rows, n_columns)
-        found = {
-            "weights": components.weights,
-            "log_likelihood": log_likelihood,
-            "bic": bic,
-            "icl": icl,
-        }
-        labels, confidence = memberships(lambda: self._log_joints(components), k)
-        details = {name: np.asarray(value) for name, value in found.items()}
-        return Clustering(labels, components.profiles, -log_likelihood, confidence, details)
+        return components
 
     def _log_joints(self, components: _Components) -> Iterator[Floats]:
         log_profiles, log_weights = np.log(components.profiles), np.log(components.weights)
         return (log_profiles @ block.T + log_weights[:, None] for block in self._blocks)
 
-    def _step(self, components: _Components) -> tuple[float, float, _Components]:
-        """Return the components' log-likelihood and entropy, and better components."""
+    def _step(self, components: _Components) -> tuple[float, _Components]:
+        """Return the components' log-likelihood, and better components."""
         sums, sizes = np.zeros_like(components.profiles), np.zeros_like(components.weights)
-        log_likelihood = entropy = 0.0
+        log_likelihood = 0.0
         for block, log_joints in zip(self._blocks, self._log_joints(components), strict=True):
             posteriors = Posteriors.of(log_joints)
             log_likelihood += posteriors.log_likelihood
-            entropy += posteriors.entropy
             sizes += posteriors.probabilities.sum(axis=1)
             sums += posteriors.probabilities @ block
-        return log_likelihood, entropy, _Components(pooled_profiles(sums), sizes / sizes.sum())
+        return log_likelihood, _Components(pooled_profiles(sums), smoothed_weights(sizes))
 
 
 def _shared_log_likelihood(counts: Floats) -> float:

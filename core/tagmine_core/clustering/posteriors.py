@@ -44,29 +44,47 @@ def posteriors_of(labels: Ints, log_joints: LogJoints) -> Floats:
     return found
 
 
-def memberships(log_joints: Callable[[], LogJoints], k: int) -> tuple[Ints, Floats]:
-    """Return each row's likeliest cluster and its posterior, with no cluster left empty.
+@dataclass(frozen=True)
+class Memberships:
+    labels: Ints
+    confidence: Floats
+    log_likelihood: float
+    entropy: float
 
-    A cluster that is nobody's first choice takes the row that loses least by the move.
-    """
-    parts = [
-        (block.argmax(axis=0), Posteriors.of(block).probabilities.max(axis=0))
-        for block in log_joints()
-    ]
-    labels, confidence = (np.concatenate(part) for part in zip(*parts, strict=True))
-    empty = np.setdiff1d(np.arange(k), labels)
-    if not len(empty):
-        return labels, confidence.astype(np.float64)
-    losses = np.hstack([block.max(axis=0) - block[empty] for block in log_joints()])
+    @classmethod
+    def of(cls, log_joints: Callable[[], LogJoints], k: int) -> "Memberships":
+        """Put each row in its likeliest cluster, and leave no cluster empty."""
+        choices, certainties, log_likelihood, entropy = [], [], 0.0, 0.0
+        for block in log_joints():
+            posteriors = Posteriors.of(block)
+            choices.append(block.argmax(axis=0))
+            certainties.append(posteriors.probabilities.max(axis=0))
+            log_likelihood += posteriors.log_likelihood
+            entropy += posteriors.entropy
+        labels, confidence = np.concatenate(choices), np.concatenate(certainties, dtype=np.float64)
+        if len(empty := np.setdiff1d(np.arange(k), labels)):
+            _fill(empty, labels, log_joints())
+            confidence = posteriors_of(labels, log_joints())
+        return cls(labels, confidence, log_likelihood, entropy)
+
+
+def likeliest(log_joints: LogJoints) -> Ints:
+    return np.concatenate([block.argmax(axis=0) for block in log_joints])
+
+
+def smoothed_weights(sizes: Floats | Ints) -> Floats:
+    """Return the clusters' shares of the rows, counting one more row in each so that none dies."""
+    return np.asarray((sizes + 1) / (sizes + 1).sum())
+
+
+def bic(log_likelihood: float, k: int, n_rows: int, n_columns: int) -> float:
+    """Return the BIC of a mixture of k profiles. Lower is better. The ICL adds the entropy."""
+    return float((k * n_columns - 1) / 2 * np.log(n_rows) - log_likelihood)
+
+
+def _fill(empty: Ints, labels: Ints, log_joints: LogJoints) -> None:
+    """Give each empty cluster the row that loses least by the move."""
+    losses = np.hstack([block.max(axis=0) - block[empty] for block in log_joints])
     for cluster, loss in zip(empty, losses, strict=True):
         has_company = np.bincount(labels)[labels] > 1
         labels[np.where(has_company, loss, np.inf).argmin()] = cluster
-    return labels, posteriors_of(labels, log_joints())
-
-
-def information_criteria(
-    log_likelihood: Floats, entropy: Floats, k: Ints, n_rows: int, n_columns: int
-) -> tuple[Floats, Floats]:
-    """Return the BIC and the ICL of mixtures of k profiles. Lower is better."""
-    bic = (k * n_columns - 1) / 2 * np.log(n_rows) - log_likelihood
-    return bic, bic + entropy

@@ -6,6 +6,7 @@ from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
 from tagmine_services.analyses.project import Project
+from tagmine_services.analyses.rules import AssociationRules
 from tagmine_services.analyses.timecourse import Timecourse
 
 _OFFERED: list[type[Analysis[Any]]] = [
@@ -13,6 +14,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     Differential,
     Timecourse,
     CorrectTags,
+    AssociationRules,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

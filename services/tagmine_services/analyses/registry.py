@@ -3,6 +3,7 @@
 from typing import Any
 
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
 from tagmine_services.analyses.project import Project
@@ -15,6 +16,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     Timecourse,
     CorrectTags,
     AssociationRules,
+    Concepts,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -7,6 +7,7 @@ from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
 from tagmine_services.analyses.project import Project
+from tagmine_services.analyses.rank_markers import RankMarkers
 from tagmine_services.analyses.rules import AssociationRules
 from tagmine_services.analyses.timecourse import Timecourse
 
@@ -17,6 +18,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     CorrectTags,
     AssociationRules,
     Concepts,
+    RankMarkers,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

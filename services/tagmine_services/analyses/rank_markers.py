@@ -1,0 +1,173 @@
+"""The `rank_markers` analysis."""
+
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, StringConstraints
+
+from tagmine_core.arrays import Floats, Mask
+from tagmine_core.classification.metrics import permutation_p_value
+from tagmine_core.normalization import Normalization
+from tagmine_core.patterns.markers import Ranking, held_out_shares, rank, shapes
+from tagmine_core.progress import Progress
+from tagmine_core.variability import damped_logs
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.datasets.markers import Markers, find_markers
+from tagmine_services.errors import InputError, listed
+from tagmine_services.figures.patterns import marker_ranks_figure
+from tagmine_services.models import RequestModel
+from tagmine_services.results.result import Result
+
+FEWEST_SAMPLES, MOST_SAMPLES = 3, 2_000
+MOST_MARKER_ROWS = 2_000
+SIGNIFICANT = 0.05
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class RankMarkersParams(RequestModel):
+    markers: list[Name] = Field(min_length=2, max_length=1_000)
+    """The known markers, as feature ids or as symbols from a feature column."""
+    top_share: float = Field(0.1, gt=0, le=0.5)
+    """A held-out marker is recalled if it ranks within this share of the features."""
+    random_lists: int = Field(999, ge=19, le=9_999)
+    """How many random lists of matching expression the markers are compared with."""
+    normalization: Normalization = "tmm"
+    """How counts are brought to equal depth."""
+
+
+class RankMarkers(Analysis[RankMarkersParams]):
+    """Ranks features by how like a list of known markers their profiles are.
+
+    It needs no list of non-markers, and says whether the markers share a pattern at all.
+    """
+
+    name = "rank_markers"
+    params_model = RankMarkersParams
+    examples = ({"markers": [f"Sim{row}" for row in range(0, 40, 4)], "random_lists": 99},)
+
+    def check(self) -> RankMarkersParams:
+        if not FEWEST_SAMPLES <= self.data.n_samples <= MOST_SAMPLES:
+            msg = (
+                f"{self.data.n_samples:,} samples are selected, and a profile takes "
+                f"{FEWEST_SAMPLES} to {MOST_SAMPLES:,}; change `select.samples`."
+            )
+            raise InputError(msg)
+        markers = self._markers
+        if len(markers.found) < 2:
+            msg = (
+                f"Fewer than 2 markers can be used (unknown: {listed(markers.having('unknown'))}; "
+                f"not selected or constant: {listed(markers.having('filtered'))}); name them by "
+                "id, or upload a features sheet that has their symbols."
+            )
+            raise InputError(msg)
+        if len(markers.rows) > min(MOST_MARKER_ROWS, self._varies.sum() / 2):
+            msg = (
+                f"The markers match {len(markers.rows):,} features; they may be at most half of "
+                f"those selected and {MOST_MARKER_ROWS:,}, so select more or name fewer."
+            )
+            raise InputError(msg)
+        return self.params
+
+    def run(self, progress: Progress) -> Result:
+        params, markers = self.params, self._markers
+        profiles = self._profiles()
+        points, levels = shapes(profiles), np.nanmean(profiles, axis=1)
+        ranking = rank(points, markers.rows, markers.of_row)
+        # The test takes each marker by its most abundant row, as a random list has one row each.
+        by_level = np.argsort(-levels[markers.rows], kind="stable")
+        leading = markers.rows[by_level[np.unique(markers.of_row[by_level], return_index=True)[1]]]
+        shares = held_out_shares(points, levels, leading, params.random_lists, self.seed, progress)
+        n_candidates = len(points) - len(markers.rows)
+        recall = float(np.mean(ranking.held_out_ranks <= max(1, params.top_share * n_candidates)))
+        random_recall = float(np.mean(shares[1:] <= params.top_share))
+        # The mean log rank weighs recall at every cut-off, and so has more power than any one.
+        strength = -np.log(shares).mean(axis=1)
+        p_value = permutation_p_value(strength[0], strength[1:])
+        summary = {
+            "recall": recall,
+            "p_value": p_value,
+            "random_recall": random_recall,
+            "share_a_pattern": p_value <= SIGNIFICANT,
+            "n_found": len(markers.found),
+        }
+        odd = np.array(markers.found)[~ranking.agrees].tolist() if p_value <= SIGNIFICANT else []
+        left_out = {
+            "Markers that are not in the dataset": markers.having("unknown"),
+            "Markers that are not selected, or never change": markers.having("filtered"),
+            "Markers that disagree with the rest": odd,
+        }
+        return Result(
+            summary=summary,
+            finding=self._finding(recall, random_recall, p_value),
+            methods=(
+                f"Features were ranked by a soft maximum of the similarity of their profiles to "
+                f"those of {len(markers.found)} markers. Each marker was held out in turn, and "
+                f"their mean log rank was compared with that of {params.random_lists:,} random "
+                "lists of matching expression."
+            ),
+            tables={"candidates": self._candidates(ranking), "markers": self._statuses(ranking)},
+            figures={
+                "markers": marker_ranks_figure(
+                    markers.found, ranking.held_out_ranks, n_candidates, params.top_share
+                )
+            },
+            notes=[f"{kind}: {listed(names)}." for kind, names in left_out.items() if names],
+        )
+
+    @cached_property
+    def _varies(self) -> Mask:
+        matrix = self.data.matrix
+        if self.data.kind == "counts":
+            self.data.require_counts("`rank_markers`")
+            return self.data.totals > 0
+        return np.asarray(np.fmax.reduce(matrix, axis=1) > np.fmin.reduce(matrix, axis=1))
+
+    @cached_property
+    def _markers(self) -> Markers:
+        return find_markers(self.params.markers, self.data, self._varies)
+
+    def _profiles(self) -> Floats:
+        matrix = self.data.matrix[self._varies]
+        if self.data.kind == "values":
+            return matrix
+        return damped_logs(matrix, self.data.size_factors(self.params.normalization))
+
+    def _candidates(self, ranking: Ranking) -> pa.Table:
+        """List the features that are no markers, best first."""
+        is_marker = np.isin(np.arange(len(ranking.scores)), self._markers.rows)
+        columns = {
+            "score": ranking.scores,
+            "nearest_marker": pa.array(self._markers.found).take(ranking.nearest),
+            "is_marker": is_marker,
+        }
+        reason = "all_zero" if self.data.kind == "counts" else "constant"
+        table = self.data.table("features", columns, kept=self._varies, reason=reason)
+        table = table.filter(~np.asarray(table["is_marker"].fill_null(False)))
+        table = table.drop_columns("is_marker").rename_columns({"feature": "id"})
+        return table.sort_by([("score", "descending"), ("id", "ascending")])
+
+    def _statuses(self, ranking: Ranking) -> pa.Table:
+        markers = self._markers
+        number = pa.array(markers.numbers, mask=markers.numbers < 0)
+        return pa.table(
+            {
+                "id": markers.names,
+                "status": markers.statuses,
+                "held_out_rank": pa.array(ranking.held_out_ranks).take(number),
+                "held_out_score": pa.array(ranking.held_out_scores).take(number),
+                "agrees": pa.array(ranking.agrees).take(number),
+            }
+        )
+
+    def _finding(self, recall: float, random_recall: float, p_value: float) -> str:
+        evidence = (
+            f"{recall:.0%} of the {len(self._markers.found)} markers rank in the top "
+            f"{self.params.top_share:.0%} when held out, against {random_recall:.0%} in random "
+            f"lists of matching expression (p = {p_value:.2g})."
+        )
+        if p_value <= SIGNIFICANT:
+            return f"These markers share a pattern: {evidence}"
+        return f"These markers share no pattern, so do not rely on the ranking: {evidence}"

@@ -1,0 +1,135 @@
+"""The `rules` analysis."""
+
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from tagmine_core.arrays import Ints, Mask
+from tagmine_core.patterns.rules import Rules, class_rules
+from tagmine_core.progress import Progress
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.datasets.criteria import Criterion
+from tagmine_services.errors import InputError, listed
+from tagmine_services.figures.patterns import rules_figure
+from tagmine_services.models import RequestModel
+from tagmine_services.results.result import Result
+
+MOST_CLASSES = 100
+MOST_RULES = 100_000
+
+Name = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^&]*$")]
+
+
+class RulesParams(RequestModel):
+    criteria: dict[Name, Criterion] = Field(min_length=1, max_length=100)
+    """Criteria by name. A rule says that the features which meet some of them are of one class."""
+    label: str = "class"
+    """The feature column that holds the classes. Unlabelled features are left out."""
+    min_support: float = Field(0.1, ge=0, le=1)
+    """The least share of the labelled features that a rule has to cover."""
+    min_confidence: float = Field(0.8, ge=0, le=1)
+    """The least share of the covered features that have to be of the rule's class."""
+
+
+class AssociationRules(Analysis[RulesParams]):
+    """Finds the combinations of your criteria that predict a class of features, by Apriori."""
+
+    name = "rules"
+    params_model = RulesParams
+    examples = (
+        {
+            "criteria": {
+                "induced": {
+                    "sum": ["treated_015"],
+                    "op": ">",
+                    "value": 3,
+                    "times": ["control_015"],
+                },
+                "abundant": {"sum": ["control_015"], "op": ">=", "value": 50},
+            }
+        },
+    )
+
+    def check(self) -> RulesParams:
+        classes, _, _ = self._labelled
+        if not 2 <= len(classes) <= MOST_CLASSES:
+            msg = (
+                f"The column {self.params.label!r} has {len(classes):,} classes among the selected "
+                f"features ({listed(classes, most=3)}); name one that has 2 to {MOST_CLASSES}."
+            )
+            raise InputError(msg, column=self.params.label)
+        self._meets()
+        return self.params
+
+    def run(self, progress: Progress) -> Result:
+        classes, labels, _ = self._labelled
+        params = self.params
+        found = class_rules(self._meets(), labels, params.min_support, MOST_RULES // len(classes))
+        table = self._table(found)
+        n_significant = int(np.count_nonzero(table["q"].to_numpy() < 0.05))
+        notes = [
+            f"Only the {len(found.antecedents):,} shortest combinations were tried; raise "
+            "`min_support` or give fewer criteria to see them all."
+        ]
+        return Result(
+            summary={"n_rules": len(table), "n_significant": n_significant, "cut": found.is_cut},
+            finding=self._finding(table, n_significant),
+            methods=(
+                f"Rules from {len(params.criteria)} criteria to the class of {len(labels):,} "
+                "labelled features were mined with Apriori, at a support of at least "
+                f"{params.min_support:g} and a confidence of at least {params.min_confidence:g}. "
+                "Each had a one-sided Fisher test, corrected by Benjamini-Hochberg over all "
+                "frequent combinations and classes."
+            ),
+            tables={"rules": table},
+            figures={"rules": rules_figure(table)} if len(table) else {},
+            notes=notes if found.is_cut else [],
+            citations=["Agrawal R, Srikant R (1994). Proceedings of VLDB 20:487–499."],
+        )
+
+    @cached_property
+    def _labelled(self) -> tuple[list[str], Ints, Ints]:
+        """The classes, each labelled feature's class, and its row in the file."""
+        cells = np.array([cell or "" for cell in self.data.column("features", self.params.label)])
+        classes, labels = np.unique(cells[cells != ""], return_inverse=True)
+        return classes.tolist(), labels, self.data.rows[cells != ""]
+
+    def _meets(self) -> Mask:
+        dataset, (_, _, rows) = self.data.dataset, self._labelled
+        criteria = self.params.criteria.values()
+        return np.array([criterion.met(dataset, self.inputs.table)[rows] for criterion in criteria])
+
+    def _table(self, found: Rules) -> pa.Table:
+        """List the confident rules: the most significant first, then the shortest."""
+        names, (classes, _, _) = list(self.params.criteria), self._labelled
+        p, q = found.significance()
+        kept = np.argwhere((found.confidence >= self.params.min_confidence) & (found.correct > 0))
+        rule, label = kept[np.argsort(p[*kept.T], kind="stable")].T
+        antecedents = [" & ".join(names[n] for n in found.antecedents[index]) for index in rule]
+        return pa.table(
+            {
+                "antecedent": pa.array(antecedents, pa.string()),
+                "consequent": pa.array(classes).take(label),
+                "covered": found.covered[rule, 0],
+                "correct": found.correct[rule, label],
+                "confidence": found.confidence[rule, label],
+                "lift": found.lift[rule, label],
+                "q": q[rule, label],
+                "p": p[rule, label],
+                "support": found.covered[rule, 0] / found.class_sizes.sum(),
+            }
+        )
+
+    def _finding(self, table: pa.Table, n_significant: int) -> str:
+        if not len(table):
+            return "No combination of the criteria reaches both the support and the confidence."
+        [best] = table.slice(0, 1).to_pylist()
+        return (
+            f"Rules found: {len(table):,}, of which {n_significant:,} beat chance (q < 0.05). "
+            f"By the strongest, {best['correct']:,} of the {best['covered']:,} features that meet "
+            f"{best['antecedent']} are {best['consequent']}: {best['confidence']:.0%}, against "
+            f"{best['confidence'] / best['lift']:.0%} of all labelled features."
+        )

@@ -1,6 +1,7 @@
 """Simulated time courses whose period and groups are known."""
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score
 
 from tests.support.data import content_of
 
@@ -52,3 +53,9 @@ def trending(seed, shape, *, n_genes=600, n_times=24, noise=0.3):
 def course_of(times, values, **samples):
     """Wrap a time course as a dataset with the sample column ``time``."""
     return content_of(values, kind="values", samples={"time": times} | samples)
+
+
+def recovery(result, groups):
+    """Return the adjusted Rand index of the planted genes. Those left out count as one cluster."""
+    clusters = result.tables["assignments"]["cluster"].fill_null(0).to_numpy()
+    return adjusted_rand_score(groups[groups >= 0], clusters[groups >= 0])

@@ -1,15 +1,13 @@
 """From the genes' features to their clusters: the sphere, the merging and a last polish."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.base import Clustering, Observations, cluster_numbers
 from tagmine_core.clustering.kmeans import KMeans
-from tagmine_core.clustering.lloyd import Partitions
 from tagmine_core.clustering.profiles import cluster_means
-from tagmine_core.clustering.search import converged
 from tagmine_core.progress import Progress, between
 from tagmine_core.projection.pca import principal_components
 from tagmine_core.seeds import stream
@@ -70,14 +68,10 @@ def cluster_genes(
         fit = kmeans.fit(k, seed)
     else:
         labels = merging.labels(k)
-        centres = cluster_means(genes, labels, k)
-        fit = _refined(kmeans, centres) if settings.refine else Clustering(labels, centres, np.nan)
+        fit = Clustering(labels, cluster_means(genes, labels, k), np.nan)
+        if settings.refine:
+            fit = replace(fit, labels=kmeans.assign(fit))
     return GeneClusters(sphere, merging, cluster_numbers(fit)[fit.labels] - 1)
-
-
-def _refined(kmeans: KMeans, centres: Floats) -> Clustering:
-    best = converged(Partitions.around(kmeans.points, centres[None]))
-    return Clustering(best.labels[0].astype(np.int64), best.centres[0], best.objectives[0])
 
 
 def _chosen_k(merging: Merging, settings: Settings) -> int:

@@ -11,10 +11,13 @@ from tagmine_core.progress import Progress, tracked, unreported
 GAUSSIAN_LOG_COSH = 0.3745672
 SMALLEST_GROUP = 5
 SHRINKAGE = 0.9
-WIDE_PLATEAU = 4
-NARROW_PLATEAU = 2.5
-SEPARATED = 2e-3
-"""The negentropy of two Gaussians six standard deviations apart."""
+HEAVY_TAILS = 0.2
+"""Stray genes make a union more peaked than a Gaussian, which is little sign of two clusters."""
+CHANCE_COST = 0.02
+"""Merges within one Gaussian cost this much by chance, so no plateau starts lower."""
+NARROW_PLATEAU, WIDE_PLATEAU = 2, 4
+CLEAR_GAP = 2.5e-3
+"""The negentropy of two Gaussians eight standard deviations apart."""
 
 
 @dataclass(frozen=True)
@@ -50,20 +53,21 @@ class Merging:
 
     def plateaus(self) -> dict[int, float]:
         """Return, for each k, the factor by which the threshold can grow while k are left."""
-        thresholds = np.maximum(self.thresholds[::-1], 1e-12)
-        ks = range(2, int(0.8 * self.n_groups) + 1)
+        thresholds = np.maximum(np.r_[self.thresholds[::-1], 0], CHANCE_COST)
+        ks = range(2, self.n_groups + 1)
         return {k: float(thresholds[k - 2] / thresholds[k - 1]) for k in ks}
 
     def widest_plateau(self) -> tuple[int, float] | tuple[None, None]:
         return max(self.plateaus().items(), key=lambda plateau: plateau[1], default=(None, None))
 
     def stable_k(self) -> int | None:
-        """Return the k of the widest plateau, if it is wide or ends in a merge across a gap."""
-        stable = {
-            k: width
-            for k, width in self.plateaus().items()
-            if width >= (NARROW_PLATEAU if self.negentropies[1 - k] >= SEPARATED else WIDE_PLATEAU)
-        }
+        """Return the k of the widest plateau that is wide enough.
+
+        The clearer the gap that the next merge would close, the narrower the plateau may be.
+        """
+        gaps = np.maximum(self.negentropies[::-1] / CLEAR_GAP, 1e-9)
+        needed = np.clip(NARROW_PLATEAU / gaps, NARROW_PLATEAU, WIDE_PLATEAU)
+        stable = {k: width for k, width in self.plateaus().items() if width >= needed[k - 2]}
         return max(stable, key=stable.__getitem__, default=None)
 
 
@@ -149,7 +153,8 @@ class _Groups:
         units = np.where(spreads > 0, spreads, 1)
         own, theirs = own / units, theirs / np.repeat(units, sizes)
         contrasts = summed_means(_log_cosh(own), _log_cosh(theirs)) / 2
-        return np.where(spreads > 0, (contrasts - GAUSSIAN_LOG_COSH) ** 2, 0)
+        excess = np.where(spreads > 0, contrasts - GAUSSIAN_LOG_COSH, 0)
+        return np.where(excess > 0, excess, HEAVY_TAILS * excess) ** 2
 
     def _directions(self, group: int, others: Ints) -> Floats:
         """Return Fisher's directions, shrunk towards the lines between the means."""

@@ -45,7 +45,7 @@ def find_period(
     lags = np.arange(round(2 * series.interval / step), int(series.span / 1.5 / step) + 1)
     if len(series.times) < FEWEST_TIMES or not len(lags):
         return Periodicity(None, None, np.empty(0), np.empty(0), np.empty(0))
-    by_array = series.centred.sum(axis=0) / np.maximum(series.observed.sum(axis=0), 1)
+    by_array = _residuals(series).sum(axis=0) / np.maximum(series.observed.sum(axis=0), 1)
     level = series.holding(series.centred - by_array)
     shuffled = level.genes(rng.integers(len(level.values), size=N_SHUFFLED)).shuffled(rng)
     by_chance = _correlations(_detrended(shuffled), lags, unreported)
@@ -127,10 +127,14 @@ def _correlations(series: Series, lags: Ints, progress: Progress) -> Floats:
 
 def _detrended(series: Series) -> Series:
     """Return what each gene's straight line leaves, in units of the gene's own spread."""
+    spreads = np.maximum(np.abs(series.centred).max(axis=1, keepdims=True), 1e-300)
+    return series.holding(_residuals(series) / spreads)
+
+
+def _residuals(series: Series) -> Floats:
     times, values = series.holding(series.times).centred, series.centred
     slopes = np.sum(times * values, axis=1) / np.maximum(np.sum(times**2, axis=1), 1e-300)
-    spreads = np.maximum(np.abs(values).max(axis=1), 1e-300)
-    return series.holding((values - slopes[:, None] * times) / spreads[:, None])
+    return np.asarray(values - slopes[:, None] * times)
 
 
 @fast_kernel

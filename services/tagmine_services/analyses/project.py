@@ -8,14 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagmine_core.arrays import Floats, Mask
-from tagmine_core.clustering.transforms import proportions
-from tagmine_core.normalization import Normalization, log_cpm
+from tagmine_core.normalization import Normalization
 from tagmine_core.progress import Progress
 from tagmine_core.projection.pca import filled, principal_components
 from tagmine_core.projection.sammon import MOST_LANDMARKS, sammon, stress
 from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.datasets.selection import Axis
+from tagmine_services.datasets.transforms import (
+    TRANSFORM_PHRASES,
+    Transform,
+    transformed,
+    usual_transform,
+)
 from tagmine_services.errors import InputError
 from tagmine_services.figures.projection import Colouring, map_figure
 from tagmine_services.models import RequestModel
@@ -29,11 +34,6 @@ SAMMON = (
     "Sammon JW (1969). A nonlinear mapping for data structure analysis. "
     "IEEE Transactions on Computers C-18:401–409."
 )
-TRANSFORMS = {
-    "none": "the values as stored",
-    "proportions": "each feature's shares of its normalised counts",
-    "log_cpm": "log2 counts per million",
-}
 
 
 class ProjectParams(RequestModel):
@@ -48,7 +48,7 @@ class ProjectParams(RequestModel):
     """A feature column, or with `axis: samples` a sample column, to colour the points by."""
     clustering: str | None = None
     """A job whose clusters colour the points."""
-    transform: Literal["none", "proportions", "log_cpm"] | None = None
+    transform: Transform | None = None
     """What is mapped. For counts the default is `proportions` for features and `log_cpm` for
     samples; values are mapped as they are."""
     normalization: Normalization = "tmm"
@@ -71,8 +71,7 @@ class Project(Analysis[ProjectParams]):
 
     def check(self) -> ProjectParams:
         params, data = self.params, self.data
-        for_counts = "proportions" if params.axis == "features" else "log_cpm"
-        transform = params.transform or (for_counts if data.kind == "counts" else "none")
+        transform = params.transform or usual_transform(data, params.axis)
         if transform != "none":
             data.require_counts(f"The transform {transform!r}")
         self._colourings()
@@ -143,11 +142,7 @@ class Project(Analysis[ProjectParams]):
         return matrix if self.params.axis == "features" else matrix.T
 
     def _rows(self) -> Floats:
-        matrix, normalization = self.data.matrix, self.params.normalization
-        if self.params.transform == "proportions":
-            matrix = proportions(matrix, self.data.size_factors(normalization))
-        elif self.params.transform == "log_cpm":
-            matrix = log_cpm(matrix, self.data.effective_sizes(normalization))
+        matrix = transformed(self.data, self.params.transform or "none", self.params.normalization)
         rows = self._oriented(matrix)[self._kept]
         return filled(rows.compress(~np.isnan(rows).all(axis=0), axis=1))
 
@@ -174,7 +169,7 @@ class Project(Analysis[ProjectParams]):
             "pca": "principal component analysis",
             "sammon": "Sammon's mapping, minimised by L-BFGS from the principal components",
         }[self.params.method]
-        what = TRANSFORMS[self.params.transform or "none"]
+        what = TRANSFORM_PHRASES[self.params.transform or "none"]
         return f"The {self.params.axis} were mapped by {how}, using {what}."
 
     def _notes(self, n_rows: int) -> list[str]:

@@ -66,7 +66,7 @@ class Design:
             labels = [data.sample_names[row] for row in first]
         else:
             labels = [f"{names[of_sample[row]]}, " * bool(columns) + texts[row] for row in first]
-        in_minutes = as_numbers([text.strip() for text in texts]) is None
+        in_minutes = as_times([*texts, "1"]) is None  # only bare numbers share an axis with 1
         return cls(column, columns, in_minutes, names, by_experiment, point_of_sample, labels)
 
     @property

@@ -138,9 +138,10 @@ def _period_curves(experiments: Sequence[Experiment]) -> pa.Table:
 
 def _plateaus(outcome: Outcome) -> pa.Table:
     merging = outcome.clusters.merging
-    ks, widths = np.arange(1, merging.n_groups), merging.plateaus()
+    ks, widths = np.arange(merging.n_groups) + 1, merging.plateaus()
     plateaus = pa.array([widths.get(k) for k in ks.tolist()], pa.float64())
-    return pa.table({"k": ks, "threshold": merging.thresholds[::-1], "plateau": plateaus})
+    thresholds = np.r_[merging.thresholds[::-1], 0]
+    return pa.table({"k": ks, "threshold": thresholds, "plateau": plateaus})
 
 
 def profiles_table(sizes: Any, values: Any, names: list[str]) -> pa.Table:

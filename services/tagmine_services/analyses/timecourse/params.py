@@ -53,7 +53,7 @@ class TimecourseParams(RequestModel):
     threshold: NonNegativeFloat | None = None
     """In place of `k`: the highest cost of a merge."""
     refine: bool | None = None
-    """Whether genes finally move to the nearest cluster, as in k-means. The default is true."""
+    """Whether genes finally move to the cluster with the nearest mean. The default is true."""
     restarts: int = Field(1, ge=1, le=50)
     """Starts of the sphere. The likeliest is kept, and the agreement between them reported."""
     normalization: Normalization = "tmm"

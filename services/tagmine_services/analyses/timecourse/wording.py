@@ -56,18 +56,29 @@ def methods(outcome: Outcome, kind: Kind) -> str:
         f"each gene's correlation with itself shifted in time. {filtering}Their {features} were "
         f"mapped on a spherical probabilistic principal surface of "
         f"{len(outcome.clusters.sphere.nodes)} nodes, which were merged by negentropy into "
-        f"{outcome.clusters.k} clusters{' and refined by k-means' if params.refine else ''}, "
-        "after Amato et al. (2006)."
+        f"{outcome.clusters.k} clusters, after Amato et al. (2006)."
+        + (" Each gene then joined the cluster with the nearest mean." if params.refine else "")
     )
 
 
 def notes(outcome: Outcome) -> list[str]:
-    periods = [note for each in outcome.experiments if (note := _period_note(each))]
-    return periods + _filter_notes(outcome) + _cluster_notes(outcome)
+    is_named = bool(outcome.design.experiment_columns)
+    periods = [note for each in outcome.experiments if (note := _period_note(each, named=is_named))]
+    n_samples, n_points = len(outcome.design.point_of_sample), len(outcome.design.point_names)
+    averaged = (
+        f"The {n_samples} samples were averaged into {n_points} time points. "
+        "If some are not replicates, tell them apart with `experiment`."
+    )
+    return (
+        [averaged] * (n_samples > n_points)
+        + periods
+        + _filter_notes(outcome)
+        + _cluster_notes(outcome)
+    )
 
 
-def _period_note(experiment: Experiment) -> str | None:
-    name, period = repr(experiment.name), experiment.period
+def _period_note(experiment: Experiment, *, named: bool) -> str | None:
+    name, period = repr(experiment.name) if named else "the series", experiment.period
     if period and not experiment.moments:
         return f"The period of {name} leaves no second cycle to measure the noise against."
     if experiment.is_given:
@@ -111,8 +122,10 @@ def _cluster_notes(outcome: Outcome) -> list[str]:
         found.append(f"STIMA leaves out {listed(short)}, with under {FEWEST_FOR_STIMA} times.")
     if not merging.stable_k():
         k, width = merging.widest_plateau()
-        best = f": the widest plateau, at {k} clusters, spans only a factor of {width:.1f}"
-        found.append(f"There is no stable number of clusters{best if k else ''}.")
+        best = f": the widest plateau, at {k}, spans only a factor of {width:.1f}" if k else ""
+        found.append(f"There is no stable number of clusters{best}.")
+    elif params.k == "auto" and params.threshold is None:
+        found.append("A stable number of clusters can be coarse; set `k` to see finer patterns.")
     if isinstance(params.k, int) and params.k > merging.n_groups:
         found.append(
             f"The sphere gives only {merging.n_groups} groups to merge, "

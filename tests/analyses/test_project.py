@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_score
+
+from tagmine_services.analyses.project import Project
+from tagmine_services.analyses.registry import ANALYSES
+from tagmine_services.analyses.workbench import Workbench
+from tagmine_services.datasets.simulated import simulated_counts
+from tagmine_services.errors import InputError
+from tagmine_services.figures.render import render
+from tests.support.data import content_of, real_table, shuffled
+from tests.support.series import course_of, cycling
+
+
+def coordinates(content, **params):
+    return Workbench(content).run(Project, params).tables["coordinates"].to_pandas().set_index("id")
+
+
+def test_values_are_mapped_as_they_are():
+    values = np.random.default_rng(0).normal(size=(30, 5))
+    found = coordinates(content_of(values, kind="values"), dimensions=3)
+    np.testing.assert_allclose(found[["x1", "x2", "x3"]], PCA(3).fit_transform(values), atol=1e-10)
+
+
+def test_counts_are_mapped_by_shape_and_sammon_lowers_the_stress():
+    bench = Workbench(simulated_counts())
+    pca, sammon = (bench.run(Project, {"method": m, "label": "module"}) for m in ("pca", "sammon"))
+    assert sammon.summary["stress"] < 0.7 * pca.summary["stress"]
+    table = sammon.tables["coordinates"].to_pandas()
+    assert table["reason"].iloc[-1] == "all_zero"
+    assert silhouette_score(table[["x1", "x2"]][:-1], table["label"][:-1]) > 0.6
+
+
+def test_real_samples_gather_by_tissue():
+    table = coordinates(real_table("fietz_neocortex"), axis="samples", label="tissue")
+    assert silhouette_score(table[["x1", "x2"]], table["label"]) > 0.5
+
+
+def test_missing_cells_are_bridged_and_empty_rows_listed():
+    times, values, groups = cycling(0, 3, n_genes=150)
+    values[0, 3:], values[:, 1] = np.nan, np.nan
+    table = coordinates(course_of(times, values), method="sammon")
+    assert table["reason"].dropna().to_dict() == {"g0000000": "too_many_missing"}
+    assert silhouette_score(table[["x1", "x2"]][1:], groups[1:]) > 0.4
+
+
+def test_the_order_of_the_file_changes_nothing():
+    content = simulated_counts()
+    first, second = (coordinates(c, method="sammon") for c in (content, shuffled(content)))
+    assert first.sort_index().equals(second.sort_index())
+
+
+@pytest.mark.parametrize("values", [np.ones((5, 4)), np.arange(5.0)[:, None], np.eye(3)])
+@pytest.mark.parametrize("method", ["pca", "sammon"])
+def test_a_table_that_fits_the_map_has_no_stress(values, method):
+    bench = Workbench(content_of(values, kind="values"))
+    assert bench.run(Project, {"method": method, "dimensions": 3}).summary["stress"] < 1e-9
+
+
+def test_points_take_the_clusters_of_another_job():
+    bench = Workbench(simulated_counts())
+    clustered = bench.run(ANALYSES["timecourse"], select={"top": 100}, name="modules")
+    result = bench.run(Project, {"clustering": "modules", "label": "class", "dimensions": 3})
+    theirs = clustered.tables["assignments"].to_pandas().set_index("feature")["cluster"].dropna()
+    ours = result.tables["coordinates"].to_pandas().set_index("id")["cluster"].dropna()
+    assert ours.to_dict() == theirs.to_dict()
+    assert (
+        render(result.figures["cluster_map"], "svg").count(b'aria-roledescription="circle"') == 239
+    )
+    with pytest.raises(InputError, match="did not cluster samples"):
+        bench.run(Project, {"clustering": "modules", "axis": "samples"})
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"axis": "samples"}, "needs 3 samples"),
+        ({"transform": "log_cpm"}, "needs counts"),
+        ({"label": "kind"}, "no feature column 'kind'"),
+    ],
+)
+def test_what_cannot_work_is_refused(params, message):
+    with pytest.raises(InputError, match=message):
+        coordinates(content_of(np.eye(5, 2), kind="values"), **params)

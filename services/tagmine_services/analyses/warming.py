@@ -16,10 +16,8 @@ def example_bench() -> Workbench:
     """Return the simulated dataset, with the ids that examples may name."""
     content = simulated_counts()
     tags, modules = content.features["feature"], content.features["module"]
-    transcripts = {
-        "id": content.features["symbol"],
-        "sequence": [f"GGCATG{tag}GGAAAAAAAA" for tag in tags.to_pylist()],
-    }
+    transcripts = dict.fromkeys(["id", "gene", "symbol"], content.features["symbol"])
+    transcripts["sequence"] = [f"GGCATG{tag}GGAAAAAAAA" for tag in tags.to_pylist()]
     bench = Workbench(
         content,
         modules=pa.table({"set": modules, "description": modules, "member": tags}),

@@ -15,8 +15,8 @@ GROUPS = ("control", "treated")
 def simulated_counts() -> Content:
     """Return 240 ten-base tags in four modules, over eight times in two groups.
 
-    Sample columns: ``group``, ``time``. Feature columns: ``symbol``, ``module`` and ``class``,
-    which every fifth tag lacks. The last tag has no counts.
+    Sample columns: ``group``, ``time``, ``order``. Feature columns: ``symbol``, ``module`` and
+    ``class``, which every fifth tag lacks. The last tag has no counts.
     """
     rng = np.random.default_rng(0)
     groups, minutes = zip(*product(GROUPS, MINUTES), strict=True)
@@ -37,5 +37,6 @@ def simulated_counts() -> Content:
         "class": [name if row % 5 else None for row, name in enumerate(classes)],
     }
     samples = {"sample": names, "group": groups, "time": [f"{minute}min" for minute in minutes]}
+    samples["order"] = [str(place) for place in range(len(names))]
     matrix = pa.table(dict(zip(names, counts.T, strict=True)))
     return Content("counts", matrix, pa.table(features), pa.table(samples))

@@ -12,11 +12,12 @@ from tagmine_core.clustering.negative_binomial import blocks, shared_log_likelih
 from tagmine_core.clustering.posteriors import Memberships, likeliest
 from tagmine_core.progress import Progress, between, tracked
 
-SEARCH_ROWS = 5000
+SEARCH_CELLS = 120_000
+SEARCH_ROWS = (1920, 4800)
 SETTLING_ROWS = 25_000
 SEARCH_ROWS_PER_CLUSTER = 50
 MOST_SPARE_CLUSTERS = 16
-STEPS_PER_MERGE = 3
+STEPS_PER_MERGE = 2
 MOST_STEPS = 40
 LEAST_GAIN_PER_ROW = 1e-5
 
@@ -38,10 +39,9 @@ class NegativeBinomialMixture(Method):
         counts = self.data.matrix
         n_first = k + min(k + 4, MOST_SPARE_CLUSTERS)
         rows = rng.permutation(informative_rows(counts, n_first))
-        n_searched = max(SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * n_first)
-        searched = self.data.rows(rows[:n_searched])
+        searched = self.data.rows(rows[: n_searched(self.data, n_first)])
         *_, last = merged_down(searched, n_first, k, rng, between(progress, 0, 0.5))
-        settling = counts[rows[: max(SETTLING_ROWS, n_searched)]]
+        settling = counts[rows[: max(SETTLING_ROWS, len(searched.matrix))]]
         mixture = _settled(last.improved, settling, between(progress, 0.5, 1))
         found = Memberships.of(lambda: mixture.log_joints(blocks(counts)), k)
         shared = sum(shared_log_likelihood(block)(mixture.dispersion) for block in blocks(counts))
@@ -53,6 +53,12 @@ class NegativeBinomialMixture(Method):
         weights, dispersion = clustering.details["weights"], clustering.details["dispersion"]
         mixture = Mixture(clustering.centres, weights, float(dispersion))
         return likeliest(mixture.log_joints(blocks(self.data.matrix)))
+
+
+def n_searched(data: Observations, k: int) -> int:
+    """Return how many rows to search for k profiles. Long rows tell more, so fewer will do."""
+    by_width = np.clip(SEARCH_CELLS // data.matrix.shape[1], *SEARCH_ROWS)
+    return max(int(by_width), SEARCH_ROWS_PER_CLUSTER * k)
 
 
 def merged_down(

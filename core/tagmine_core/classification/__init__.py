@@ -1,0 +1,1 @@
+"""Classifiers, and the cross-validation and permutations that judge them."""

@@ -1,0 +1,250 @@
+"""C4.5 (Quinlan 1993) on numeric attributes: grown by gain ratio, pruned with subtree raising."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.classification.scaling import TIE, magnification
+from tagmine_core.classification.task import Task, log_shares
+from tagmine_core.jit import kernel
+
+SMALLEST_LEAF = 2
+CONFIDENCE = 0.25
+Z = 0.6744897501960817  # the normal deviate that is exceeded with that probability
+TOLERANCE = 1e-6
+
+# The fields of a node. Its rows are START:STOP of a row order, and its right child is LEFT + 1.
+ATTRIBUTE, LEFT, START, STOP = range(4)
+LEAF = 0  # in place of a left child, which the root can never be
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Node 0 is the root. Rows at or under a node's threshold go to its left child."""
+
+    attributes: Ints
+    thresholds: Floats
+    left: Ints
+    """`LEAF`, or the left child. The right child is the node after it."""
+    counts: Floats
+    """Nodes by classes: the training rows that arrive there."""
+    reached: Ints
+    """The leaf of each query."""
+
+
+def predict(task: Task) -> Iterator[Floats]:
+    return (log_shares(tree.counts[tree.reached]) for tree in trees(task))
+
+
+def trees(task: Task) -> Iterator[Tree]:
+    """Yield the tree of each labelling. The columns are sorted once for all of them."""
+    zoom = magnification(task.train)
+    columns, queries = (
+        np.multiply(rows.T, zoom[:, None], order="C") for rows in (task.train, task.queries)
+    )
+    order, ascending = np.argsort(columns, axis=1).astype(np.uint32), np.sort(columns, axis=1)
+    sizes = np.arange(len(task.train) + 1)
+    bits = xlogy(sizes, sizes) / math.log(2)
+    for done, labelling in enumerate(task.labellings):
+        task.progress(done / len(task.labellings))
+        labels = labelling.astype(np.uint32)
+        nodes, thresholds, counts = _grow(columns, ascending, order, labels, task.n_classes, bits)
+        _prune(nodes, thresholds, counts, columns, labels)
+        reached = _leaves(nodes, thresholds, queries, np.arange(len(task.queries)), 0)
+        attributes = nodes[:, ATTRIBUTE]
+        yield Tree(attributes, thresholds / zoom[attributes], nodes[:, LEFT], counts, reached)
+
+
+@kernel
+def _grow(
+    columns: Floats, ascending: Floats, order: Ints, labels: Ints, n_classes: int, bits: Floats
+) -> tuple[Ints, Floats, Floats]:
+    """Split nodes while a split pays. Each node's rows stay sorted by every column."""
+    order, n_rows = order.copy(), len(labels)
+    nodes, thresholds = np.zeros((n_rows + 1, 4), np.int64), np.zeros(n_rows + 1)
+    counts = np.zeros((n_rows + 1, n_classes))
+    nodes[0, STOP] = n_rows
+    spare = np.empty(n_rows, np.uint32)
+    node, n_nodes = 0, 1
+    while node < n_nodes:
+        start, stop = nodes[node, START], nodes[node, STOP]
+        for row in order[0, start:stop]:
+            counts[node, labels[row]] += 1
+        attribute, n_left = _best_split(columns, order, start, stop, labels, counts[node], bits)
+        if n_left:
+            column, cut = columns[attribute], start + n_left
+            below, above = column[order[attribute, cut - 1]], column[order[attribute, cut]]
+            middle = (below + above) / 2 + TOLERANCE
+            for value in ascending[attribute]:
+                if value <= middle and value < above:
+                    thresholds[node] = value
+            for line in range(len(order)):
+                _partition(order[line, start:stop], column, thresholds[node], spare)
+            nodes[node, ATTRIBUTE], nodes[node, LEFT] = attribute, n_nodes
+            _share_rows(nodes, node, n_left)
+            n_nodes += 2
+        node += 1
+    _collapse(nodes[:n_nodes], counts)
+    return nodes[:n_nodes], thresholds[:n_nodes], counts[:n_nodes]
+
+
+@kernel
+def _best_split(
+    columns: Floats, order: Ints, start: int, stop: int, labels: Ints, counts: Floats, bits: Floats
+) -> tuple[int, int]:
+    """Return an attribute and how many rows go left of its cut: none, if no split pays."""
+    n = stop - start
+    if _errors(counts) == 0:
+        return 0, 0
+    gains, cuts = np.zeros(len(columns)), np.zeros(len(columns), np.int64)
+    sides = np.empty((2, len(counts)), np.uint32)
+    total, n_usable = 0.0, 0
+    for attribute in range(len(columns)):
+        rows = order[attribute, start:stop]
+        gain, cut = _best_cut(columns[attribute], rows, labels, counts, bits, sides)
+        if gain >= TOLERANCE:
+            gains[attribute], cuts[attribute] = gain, cut
+            total, n_usable = total + gain, n_usable + 1
+    best, best_cut, best_ratio = 0, 0, 0.0
+    for attribute in range(len(columns)):
+        cut = cuts[attribute]
+        if cut and gains[attribute] >= total / n_usable - 0.001:
+            ratio = gains[attribute] * n / (bits[n] - bits[cut] - bits[n - cut])
+            if ratio > best_ratio + TOLERANCE:
+                best, best_cut, best_ratio = attribute, cut, ratio
+    return best, best_cut
+
+
+@kernel
+def _best_cut(
+    column: Floats, rows: Ints, labels: Ints, counts: Floats, bits: Floats, sides: Ints
+) -> tuple[float, int]:
+    """Return the best cut's gain in bits per row, less the cost of choosing it, and its place."""
+    n = len(rows)
+    fewest = math.ceil(min(max(0.1 * n / len(counts), SMALLEST_LEAF), 25) - TOLERANCE)
+    left, right = sides[0], sides[1]
+    for label in range(len(counts)):
+        left[label], right[label] = 0, counts[label]
+    purity, best, best_cut, n_cuts = bits[n], 0.0, 0, 0
+    for cut in range(1, n - fewest + 1):
+        label = labels[rows[cut - 1]]
+        gone, staying = left[label], right[label]
+        left[label], right[label] = gone + 1, staying - 1
+        purity += (bits[left[label]] - bits[gone]) + (bits[right[label]] - bits[staying])
+        if cut >= fewest and column[rows[cut - 1]] + TIE < column[rows[cut]]:
+            n_cuts += 1
+            gain = purity - bits[cut] - bits[n - cut]
+            if gain > best + n * TOLERANCE:
+                best, best_cut = gain, cut
+    return (best - math.log2(max(n_cuts, 1))) / n, best_cut
+
+
+@kernel
+def _partition(rows: Ints, column: Floats, threshold: float, spare: Ints) -> int:
+    """Move the rows that go left to the front, keeping the order on each side, and count them."""
+    n_left = n_right = 0
+    for row in rows:
+        goes_left = column[row] - threshold < TOLERANCE
+        rows[n_left] = spare[n_right] = row
+        n_left += int(goes_left)
+        n_right += int(not goes_left)
+    for index in range(n_right):
+        rows[n_left + index] = spare[index]
+    return n_left
+
+
+@kernel
+def _share_rows(nodes: Ints, node: int, n_left: int) -> None:
+    left, start = nodes[node, LEFT], nodes[node, START]
+    nodes[left, START], nodes[left, STOP] = start, start + n_left
+    nodes[left + 1, START], nodes[left + 1, STOP] = start + n_left, nodes[node, STOP]
+
+
+@kernel
+def _collapse(nodes: Ints, counts: Floats) -> None:
+    """Cut off the subtrees that make no fewer training errors than a leaf would."""
+    errors = np.empty(len(nodes))
+    for node in range(len(nodes) - 1, -1, -1):
+        left, errors[node] = nodes[node, LEFT], _errors(counts[node])
+        if left != LEAF and errors[left] + errors[left + 1] < errors[node]:
+            errors[node] = errors[left] + errors[left + 1]
+        else:
+            nodes[node, LEFT] = LEAF
+
+
+@kernel
+def _prune(nodes: Ints, thresholds: Floats, counts: Floats, columns: Floats, labels: Ints) -> None:
+    """Children first, put a leaf or the heavier child in a node's place where that costs little."""
+    rows, spare = np.arange(len(labels)), np.empty(len(labels), np.int64)
+    estimates = np.empty(len(nodes))
+    pending = [(0, False)]
+    while pending:
+        node, children_done = pending.pop()
+        left, own = nodes[node, LEFT], rows[nodes[node, START] : nodes[node, STOP]]
+        if not children_done:
+            counts[node] = 0
+            for row in own:
+                counts[node, labels[row]] += 1
+            estimates[node] = _estimated_errors(counts[node])
+            if left != LEAF:
+                column = columns[nodes[node, ATTRIBUTE]]
+                _share_rows(nodes, node, _partition(own, column, thresholds[node], spare))
+                pending.extend([(node, True), (left, False), (left + 1, False)])
+            continue
+        heavier = left if counts[left].sum() > counts[left + 1].sum() else left + 1
+        leaves = _leaves(nodes, thresholds, columns, own, heavier)
+        if_raised = _errors_in_leaves(leaves, own, labels, np.zeros(counts.shape))
+        if_kept = estimates[left] + estimates[left + 1]
+        if estimates[node] < min(if_kept, if_raised) + 0.1 + TOLERANCE:
+            nodes[node, LEFT] = LEAF
+        elif if_raised < if_kept + 0.1 + TOLERANCE:
+            nodes[node, ATTRIBUTE] = nodes[heavier, ATTRIBUTE]
+            nodes[node, LEFT], thresholds[node] = nodes[heavier, LEFT], thresholds[heavier]
+            pending.append((node, False))
+        else:
+            estimates[node] = if_kept
+
+
+@kernel
+def _leaves(nodes: Ints, thresholds: Floats, columns: Floats, rows: Ints, root: int) -> Ints:
+    leaves = np.empty(len(rows), np.int64)
+    for index in range(len(rows)):
+        node = root
+        while nodes[node, LEFT] != LEAF:
+            value = columns[nodes[node, ATTRIBUTE], rows[index]]
+            node = nodes[node, LEFT] + (value - thresholds[node] >= TOLERANCE)
+        leaves[index] = node
+    return leaves
+
+
+@kernel
+def _errors_in_leaves(leaves: Ints, rows: Ints, labels: Ints, counts: Floats) -> float:
+    for index in range(len(rows)):
+        counts[leaves[index], labels[rows[index]]] += 1
+    total = 0.0
+    for node in range(len(counts)):
+        total += _estimated_errors(counts[node])
+    return total
+
+
+@kernel
+def _errors(counts: Floats) -> float:
+    total = most = 0.0
+    for count in counts:
+        total, most = total + count, max(most, count)
+    return total - most
+
+
+@kernel
+def _estimated_errors(counts: Floats) -> float:
+    """Return the upper confidence limit on the errors of a leaf."""
+    n, errors = float(counts.sum()), _errors(counts)
+    if errors == 0:
+        return n * (1 - math.pow(CONFIDENCE, 1 / n)) if n else 0.0
+    rate = (errors + 0.5) / n
+    spread = Z * math.sqrt(rate * (1 - rate) / n + Z**2 / (4 * n**2))
+    return n * (rate + Z**2 / (2 * n) + spread) / (1 + Z**2 / n)

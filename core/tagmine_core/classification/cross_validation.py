@@ -1,0 +1,160 @@
+"""Repeated cross-validation of several recipes on the same folds, under true or shuffled labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.classification.folds import (
+    compositions,
+    log_arrangements,
+    shuffled_labels,
+    stratified_folds,
+)
+from tagmine_core.classification.metrics import Metric, measure
+from tagmine_core.classification.training import (
+    FOLDS,
+    INTERVALS,
+    PERMUTATIONS,
+    Recipe,
+    Rows,
+    Split,
+    Trainer,
+)
+from tagmine_core.errors import UnsuitableDataError
+from tagmine_core.progress import Progress, between
+from tagmine_core.seeds import stream
+
+# With fewer labellings than this, shuffles would too often draw the true one again.
+ENOUGH_ARRANGEMENTS = 1e6
+BOOTSTRAP_ROUNDS = 200
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Some labellings and their folds."""
+
+    labellings: Ints
+    """Labellings by rows."""
+    folds: Ints
+    """Repeats by labellings by rows."""
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The work is numbered in units: each fold of each repeat of each recipe."""
+
+    labels: Ints
+    """The classes of the leading rows, which are the labelled ones."""
+    groups: Ints
+    recipes: Sequence[Recipe]
+    n_folds: int
+    n_repeats: int
+    seed: int
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def n_units(self) -> int:
+        return len(self.recipes) * self.n_repeats * self.n_folds
+
+    @property
+    def n_cells(self) -> int:
+        """The size of the evidence for one labelling."""
+        return len(self.recipes) * self.n_repeats * len(self.labels) * self.n_classes
+
+    def seconds(self, n_attributes: int) -> tuple[float, float]:
+        """Estimate the cost of all units: once, and for each labelling."""
+        sizes, n_held_out = np.bincount(self.labels), len(self.labels) // self.n_folds
+        costs = [recipe.seconds(sizes, n_held_out, n_attributes) for recipe in self.recipes]
+        once, each = self.n_folds * np.sum(costs, axis=0)
+        return once, each + (self.n_repeats - 1) * (once + each)
+
+    def trial(self, numbers: range) -> Trial:
+        """Return the true labelling as number 0, and a shuffle of it for each other number.
+
+        Where it can, a shuffle stays within the first repeat's folds, which then remain stratified
+        and are shared. All other folds are dealt afresh, as they were for the true labels.
+        """
+        strata, keeps_folds = self._strata
+        shape = 2, len(self.labels)
+        draws = np.array([stream(self.seed, PERMUTATIONS, n).random(shape) for n in numbers])
+        labellings = shuffled_labels(self.labels, self.groups, strata, draws)
+        labellings[np.array(numbers) == 0] = self.labels
+        folds = np.tile(self._first_folds, (self.n_repeats, len(numbers), 1))
+        for repeat in range(1 if keeps_folds else 0, self.n_repeats):
+            folds[repeat] = [self._folds(labels, repeat) for labels in labellings]
+        return Trial(labellings, folds)
+
+    def run(self, rows: Rows, trial: Trial, units: range, progress: Progress) -> Floats:
+        """Return the held-out evidence of `units`, end to end, for `arrange`."""
+        parts = []
+        for index, group in groupby(units, lambda unit: unit // (self.n_repeats * self.n_folds)):
+            own = list(group)
+            start, stop = ((unit - units.start) / len(units) for unit in (own[0], own[-1] + 1))
+            splits = [split for unit in own for split in self._splits(trial, unit)]
+            trainer = Trainer(rows, self.recipes[index], self.n_classes, self.seed)
+            parts.append(trainer.predict(splits, between(progress, start, stop)))
+        return np.concatenate(parts)
+
+    def arrange(self, trial: Trial, parts: Sequence[Floats]) -> Floats:
+        """Put all units' evidence as recipes by repeats by labellings by rows by classes."""
+        units = trial.folds + self.n_folds * np.arange(self.n_repeats)[:, None, None]
+        order = np.argsort(units.ravel().astype(np.uint16), kind="stable")
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        evidence = np.concatenate(parts).reshape(len(self.recipes), -1, self.n_classes)
+        return evidence.take(places.reshape(units.shape), axis=1)
+
+    def interval(self, metric: Metric, evidence: Floats, positive: int) -> tuple[float, float]:
+        """Return a 95% interval, from one recipe's evidence as repeats by rows by classes.
+
+        Each round takes a repeat and redraws the groups, so both sources of luck are covered.
+        """
+        n_groups, rng = self.groups.max() + 1, stream(self.seed, INTERVALS)
+        scores = []
+        for repeat in evidence:
+            draws = rng.exponential(size=(-(-BOOTSTRAP_ROUNDS // len(evidence)), n_groups))
+            scores.append(measure(metric, repeat, self.labels, positive, draws[:, self.groups]))
+        low, high = np.quantile(scores, [0.025, 0.975])
+        return float(low), float(high)
+
+    @cached_property
+    def _first_folds(self) -> Ints:
+        return self._folds(self.labels, 0)
+
+    @cached_property
+    def _strata(self) -> tuple[Ints, bool]:
+        """Which groups may swap labels, and whether that keeps the first folds as they are."""
+        counts = compositions(self.labels, self.groups)
+        sizes = np.unique(counts.sum(axis=1), return_inverse=True)[1]
+        within_folds = sizes * self.n_folds
+        within_folds[self.groups] += self._first_folds
+        if log_arrangements(self.labels, self.groups, within_folds) > np.log(ENOUGH_ARRANGEMENTS):
+            return within_folds, True
+        is_mixed = np.count_nonzero(counts) > len(counts)
+        return sizes if is_mixed else np.zeros_like(sizes), False
+
+    def _folds(self, labels: Ints, repeat: int) -> Ints:
+        folds = stratified_folds(
+            labels, self.groups, self.n_folds, stream(self.seed, FOLDS, repeat)
+        )
+        if np.count_nonzero(compositions(labels, folds), axis=0).min() < 2:
+            msg = "The groups put a whole class in one fold; raise `folds`, or use finer groups."
+            raise UnsuitableDataError(msg)
+        return folds
+
+    def _splits(self, trial: Trial, unit: int) -> list[Split]:
+        """Return one split for all labellings if they share the fold, or else one for each."""
+        repeat, fold = divmod(unit % (self.n_repeats * self.n_folds), self.n_folds)
+        held_out = trial.folds[repeat] == fold
+        batches = trial.labellings[None if (held_out == held_out[0]).all() else np.s_[:, None]]
+        return [
+            Split(np.flatnonzero(~out), labellings[:, ~out], np.flatnonzero(out), (repeat, fold))
+            for labellings, out in zip(batches, held_out, strict=False)
+        ]

@@ -1,0 +1,63 @@
+"""Dealing rows into folds and shuffling their labels, always by whole groups."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.jit import kernel
+
+
+def compositions(labels: Ints, groups: Ints) -> Floats:
+    """Count the rows of each group by class. Groups and classes are numbered from 0."""
+    shape = groups.max() + 1, labels.max() + 1
+    cells = np.bincount(groups * shape[1] + labels, minlength=shape[0] * shape[1])
+    return cells.reshape(shape).astype(float)
+
+
+def stratified_folds(labels: Ints, groups: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
+    """Return each row's fold. A group stays together, and each class is spread evenly."""
+    counts = compositions(labels, groups)
+    order = np.lexsort((rng.random(len(counts)), *counts.T, -counts.sum(axis=1)))
+    return _deal(counts, counts.sum(axis=0), order, n_folds)[groups]
+
+
+@kernel
+def _deal(counts: Floats, totals: Floats, order: Ints, n_folds: int) -> Ints:
+    """Give each group to the fold that has least of its classes, or on a tie the smallest."""
+    folds = np.empty(len(counts), np.int64)
+    held, sizes = np.zeros((n_folds, len(totals))), np.zeros(n_folds)
+    for group in order:
+        best, least = 0, np.inf
+        for fold in range(n_folds):
+            crowding = 0.0
+            for c in range(len(totals)):
+                crowding += counts[group, c] * held[fold, c] / totals[c] ** 2
+            if crowding < least or (crowding == least and sizes[fold] < sizes[best]):
+                best, least = fold, crowding
+        folds[group] = best
+        for c in range(len(totals)):
+            held[best, c] += counts[group, c]
+            sizes[best] += counts[group, c]
+    return folds
+
+
+def shuffled_labels(labels: Ints, groups: Ints, strata: Ints, draws: Floats) -> Ints:
+    """Give each group the labels of another of its stratum, in a random order of its rows.
+
+    `strata` has a number for each group. `draws` are uniform: labellings by 2 by rows.
+    """
+    sizes = np.bincount(groups)
+    donors = np.empty((len(draws), len(sizes)), np.int64)
+    donors[:, np.argsort(strata, kind="stable")] = np.argsort(strata + draws[:, 0, : len(sizes)])
+    starts, by_group = np.cumsum(sizes) - sizes, np.argsort(groups, kind="stable")
+    donors = donors[:, groups]
+    if len(sizes) == len(groups):
+        return labels[by_group][donors]
+    places = np.argsort(np.argsort(groups + draws[:, 1])) - starts[groups]
+    return np.asarray(labels[by_group][starts[donors] + places % sizes[donors]])
+
+
+def log_arrangements(labels: Ints, groups: Ints, strata: Ints) -> float:
+    """Return the logarithm of how many labellings, at least, shuffling within `strata` gives."""
+    counts = compositions(compositions(labels, groups).argmax(axis=1), strata)
+    return float(gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum())

@@ -1,0 +1,1 @@
+"""The analyses `classify` and `permutation_test`, and what they share."""

@@ -1,0 +1,161 @@
+"""Refusing, at submission, a classification that would fail or mislead."""
+
+from typing import Any
+
+import numpy as np
+
+from tagmine_core.classification.classifiers import CLASSIFIERS
+from tagmine_core.classification.resampling import resampled_sizes
+from tagmine_services.analyses.base import Inputs
+from tagmine_services.analyses.classification.problem import Problem
+from tagmine_services.datasets.sheets import match_name
+from tagmine_services.errors import InputError, listed
+from tagmine_services.jobs.references import mentions
+from tagmine_services.limits import limits
+
+MOST_CLASSES = 100
+MOST_CELLS = 20_000_000
+
+
+def checked_defaults(problem: Problem, inputs: Inputs, n_labellings: int) -> dict[str, Any]:
+    """Raise `InputError` for what cannot work; return the parameters that the data decide."""
+    _check_description(problem)
+    _check_classes(problem)
+    _check_folds(problem)
+    _check_resampling(problem)
+    _check_training_rows(problem)
+    _check_size(problem, n_labellings)
+    if problem.axis == "samples":
+        _check_selection(problem, inputs)
+    params = problem.params
+    return {
+        "axis": problem.axis,
+        "positive": problem.classes[problem.positive],
+        "transform": problem.transform,
+        "folds": problem.validation.n_folds,
+        "repeats": problem.validation.n_repeats,
+        "ratio": None if params.resampling == "none" else params.ratio or 1.0,
+    }
+
+
+def _check_description(problem: Problem) -> None:
+    params = problem.params
+    if problem.transform != "none":
+        problem.data.require_counts(f"The transform {problem.transform!r}")
+    for name in params.classifiers:
+        if CLASSIFIERS[name].takes_counts:
+            problem.data.require_counts(f"The classifier {name!r}")
+    if (problem.axis, problem.transform, problem.n_attributes) == ("features", "proportions", 1):
+        msg = "Proportions over one sample are all 1; add samples, or set `transform` to 'log_cpm'."
+        raise InputError(msg)
+    if (params.select_features or 0) > problem.n_attributes:
+        msg = (
+            f"`select_features` is {params.select_features:,}, but there are only "
+            f"{problem.n_attributes:,} {problem.other_axis}; set it to that or less."
+        )
+        raise InputError(msg)
+
+
+def _check_classes(problem: Problem) -> None:
+    label, positive, classes = problem.params.label, problem.params.positive, problem.classes
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        msg = (
+            f"Among the usable {problem.axis}, the classes of {label!r} are {listed(classes)}; "
+            f"choose a `label` or a selection that has from 2 to {MOST_CLASSES} classes."
+        )
+        raise InputError(msg, column=label)
+    if positive is not None and not match_name(positive, classes):
+        msg = f"{label!r} has no class {positive!r}; set `positive` to one of {listed(classes)}."
+        raise InputError(msg, column=label)
+
+
+def _check_folds(problem: Problem) -> None:
+    smallest, n_folds = problem.groups_per_class.argmin(), problem.validation.n_folds
+    n_groups, group = problem.groups_per_class[smallest], problem.params.group
+    if n_groups >= n_folds:
+        return
+    grouped = f" in {_counted(n_groups, 'groups')} of {group!r}" if group else ""
+    remedy = f"set `folds` to {n_groups}" if n_groups > 1 else "leave the class out with `select`"
+    msg = f"{_has(problem, smallest)}{grouped}, too few for {n_folds} folds; {remedy}."
+    raise InputError(msg, column=problem.params.label)
+
+
+def _check_resampling(problem: Problem) -> None:
+    params, sizes = problem.params, problem.sizes
+    if params.resampling == "none":
+        if params.ratios != [1]:
+            msg = "`ratio` does nothing without `resampling`; choose one, or leave `ratio` out."
+            raise InputError(msg)
+    elif min(params.ratios) > sizes.max() / sizes.min():
+        msg = (
+            f"{_has(problem, sizes.argmin())} against {sizes.max():,} in "
+            f"{problem.classes[sizes.argmax()]!r}, which is already more even than a `ratio` of "
+            f"{min(params.ratios):g}; set it from 1 to {100 * sizes.max() // sizes.min() / 100}."
+        )
+        raise InputError(msg)
+
+
+def _check_training_rows(problem: Problem) -> None:
+    """Refuse the neighbours that the smallest training fold cannot supply."""
+    params, smallest = problem.params, problem.sizes.argmin()
+    sizes = problem.sizes - np.ceil(problem.sizes / problem.validation.n_folds).astype(np.int64)
+    if params.resampling == "smote" and sizes.min() < 2:
+        msg = (
+            f"{_has(problem, smallest)}, so a training fold can hold just one, with no neighbour "
+            "for 'smote'; set `resampling` to 'oversample'."
+        )
+        raise InputError(msg)
+    fewest = min(resampled_sizes(sizes, params.resampling, ratio).sum() for ratio in params.ratios)
+    if "knn" in params.classifiers and params.neighbors > fewest:
+        msg = (
+            f"{_has(problem, smallest)}, and a training fold holds only {fewest} in all, too few "
+            f"for {params.neighbors} neighbours; set `neighbors` to {sizes.min()}."
+        )
+        raise InputError(msg)
+
+
+def _check_size(problem: Problem, n_labellings: int) -> None:
+    params, validation = problem.params, problem.validation
+    resampled = resampled_sizes(problem.sizes, params.resampling, min(params.ratios))
+    width = params.select_features or problem.n_attributes
+    if validation.n_cells > MOST_CELLS or resampled.sum() * width > limits().max_cells:
+        msg = (
+            f"These settings need too much memory for {len(problem.labels):,} labelled "
+            f"{problem.axis}; use fewer `repeats` or classifiers, or a higher `ratio`."
+        )
+        raise InputError(msg)
+    once, each = validation.seconds(problem.n_attributes)
+    if (seconds := once + n_labellings * each) > limits().max_job_seconds:
+        msg = (
+            f"This would take about {seconds / 3600:,.1f} hours, over the limit of "
+            f"{limits().max_job_seconds / 3600:.3g}; use fewer `repeats` or `permutations`, "
+            "or a faster classifier such as 'poisson_lda' or 'knn'."
+        )
+        raise InputError(msg)
+
+
+def _check_selection(problem: Problem, inputs: Inputs) -> None:
+    """Refuse genes that a differential test picked, however many jobs lie in between."""
+    requests, seen = [problem.data.select.model_dump()], set()
+    while requests:
+        for key, job_id in mentions(requests.pop()):
+            if key not in ("job", "clustering", "clusterings") or job_id in seen:
+                continue
+            seen.add(job_id)
+            job = inputs.job(job_id)
+            if job.analysis == "differential":
+                msg = (
+                    f"The genes come from the differential job {job_id!r}, which has seen the "
+                    "samples to be held out, so even random labels would score well; leave that "
+                    "criterion out and set `select_features`, which selects within each fold."
+                )
+                raise InputError(msg)
+            requests += [job.select.model_dump(), dict(job.params)]
+
+
+def _has(problem: Problem, label: np.intp) -> str:
+    return f"Class {problem.classes[label]!r} has {_counted(problem.sizes[label], problem.axis)}"
+
+
+def _counted(n: int, things: str) -> str:
+    return f"{n:,} {things.removesuffix('s') if n == 1 else things}"

@@ -1,0 +1,73 @@
+"""The parameters that describe a classification."""
+
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field, PositiveInt
+
+from tagmine_core.classification.classifiers import ClassifierName
+from tagmine_core.classification.resampling import Resampling
+from tagmine_core.classification.task import Options
+from tagmine_core.classification.training import Recipe
+from tagmine_services.datasets.selection import Axis
+from tagmine_services.models import RequestModel
+
+T = TypeVar("T")
+
+Transform = Literal["none", "proportions", "log_cpm"]
+Ratio = Annotated[float, Field(ge=0.1, le=1000)]
+Several = Annotated[list[T], Field(min_length=1, max_length=20)]
+
+
+class ClassifyParams(RequestModel):
+    label: str = "class"
+    """The column that holds the classes. A row with an empty cell is unlabelled."""
+    positive: str | None = None
+    """The class that is sought. By default, the rarest."""
+    axis: Axis | None = None
+    """What is classified. By default features, unless only the samples have the column `label`."""
+    classifier: ClassifierName | Several[ClassifierName] = "svm"
+    """One classifier, or a list of them to compare on the same folds."""
+    transform: Transform | None = None
+    """How counts describe a row. By default `proportions` for features and `log_cpm` for samples;
+    values are taken as they are. `poisson_lda` always takes the counts themselves."""
+    folds: int | None = Field(None, ge=2, le=500)
+    """The number of folds. By default 10, or as few as 5 where the smallest class requires it."""
+    repeats: int | None = Field(None, ge=1, le=100)
+    """How often to cross-validate, with new folds. By default once, or 5 times when `classify`
+    compares several settings."""
+    group: str | None = None
+    """A column whose equal values stay in one fold, such as a subject or the gene of a tag."""
+    resampling: Resampling = "none"
+    """How to rebalance the classes within each training fold."""
+    ratio: Ratio | Several[Ratio] | None = None
+    """The size of the larger class over that of the smaller after resampling, or a list of ratios
+    to compare. By default 1."""
+    select_features: PositiveInt | None = None
+    """Keep this many attributes, chosen by chi-square within each training fold."""
+    hidden_units: int = Field(Options.hidden_units, ge=1, le=256)
+    """The size of the hidden layer of `mlp`."""
+    epochs: int = Field(Options.epochs, ge=1, le=100_000)
+    """How often `mlp` passes over the training rows."""
+    neighbors: int = Field(Options.neighbors, ge=1, le=200)
+    """How many neighbours vote in `knn`."""
+
+    @property
+    def classifiers(self) -> list[ClassifierName]:
+        return _distinct(self.classifier)
+
+    @property
+    def ratios(self) -> list[float]:
+        return _distinct(self.ratio or 1.0)
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        options = Options(self.hidden_units, self.epochs, self.neighbors)
+        return [
+            Recipe(classifier, self.resampling, ratio, self.select_features, options)
+            for classifier in self.classifiers
+            for ratio in self.ratios
+        ]
+
+
+def _distinct(choices: T | list[T]) -> list[T]:
+    return list(dict.fromkeys(choices)) if isinstance(choices, list) else [choices]

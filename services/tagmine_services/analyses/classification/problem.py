@@ -1,0 +1,140 @@
+"""A selection and its parameters, put as rows to classify."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Ints, Mask
+from tagmine_core.classification.classifiers import CLASSIFIERS
+from tagmine_core.classification.cross_validation import CrossValidation
+from tagmine_core.classification.folds import compositions
+from tagmine_core.classification.training import Rows
+from tagmine_core.clustering.transforms import proportions
+from tagmine_core.normalization import log_cpm
+from tagmine_services.analyses.classification.params import ClassifyParams, Transform
+from tagmine_services.datasets.selection import Axis, Selection
+from tagmine_services.datasets.sheets import match_name
+
+USUAL_FOLDS = 10
+FEWEST_DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Problem:
+    params: ClassifyParams
+    data: Selection
+    seed: int
+
+    @cached_property
+    def axis(self) -> Axis:
+        if self.params.axis:
+            return self.params.axis
+        features, samples = (
+            match_name(self.params.label, sheet.column_names)
+            for sheet in (self.data.dataset.features, self.data.dataset.samples)
+        )
+        return "samples" if samples and not features else "features"
+
+    @property
+    def other_axis(self) -> Axis:
+        return "features" if self.axis == "samples" else "samples"
+
+    @property
+    def n_attributes(self) -> int:
+        return self.data.n_features if self.axis == "samples" else self.data.n_samples
+
+    @property
+    def transform(self) -> Transform:
+        usual: Transform = "log_cpm" if self.axis == "samples" else "proportions"
+        return self.params.transform or (usual if self.data.kind == "counts" else "none")
+
+    @cached_property
+    def cells(self) -> list[str | None]:
+        """The label of each selected row."""
+        return self.data.column(self.axis, self.params.label)
+
+    @cached_property
+    def has_label(self) -> Mask:
+        return np.array([cell is not None for cell in self.cells])
+
+    @cached_property
+    def usable(self) -> Mask:
+        """False where a row has nothing to be judged by, for the `reason` below."""
+        if self.data.kind == "values":
+            return np.asarray(~np.isnan(self._oriented(self.data.matrix)).all(axis=1))
+        if self.axis == "features" and self.transform != "none":
+            return self.data.totals > 0
+        return np.ones(len(self.cells), dtype=bool)
+
+    @property
+    def reason(self) -> str:
+        return "all_missing" if self.data.kind == "values" else "all_zero"
+
+    @cached_property
+    def labelled(self) -> Ints:
+        return np.flatnonzero(self.usable & self.has_label)
+
+    @cached_property
+    def unlabelled(self) -> Ints:
+        return np.flatnonzero(self.usable & ~self.has_label)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return sorted({str(self.cells[row]) for row in self.labelled.tolist()})
+
+    @cached_property
+    def labels(self) -> Ints:
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        return np.array([numbers[str(self.cells[row])] for row in self.labelled.tolist()])
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.labels)
+
+    @cached_property
+    def positive(self) -> int:
+        name = match_name(self.params.positive or "", self.classes)
+        return self.classes.index(name) if name else int(self.sizes.argmin())
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Each labelled row's group. A row with an empty cell is a group by itself."""
+        if self.params.group is None:
+            return np.arange(len(self.labelled))
+        cells = self.data.column(self.axis, self.params.group)
+        numbers: dict[str | int, int] = {}
+        keys = (cells[row] or row for row in self.labelled.tolist())
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    @cached_property
+    def groups_per_class(self) -> Ints:
+        return np.asarray(np.count_nonzero(compositions(self.labels, self.groups), axis=0))
+
+    @cached_property
+    def validation(self) -> CrossValidation:
+        params = self.params
+        usual = int(np.clip(self.groups_per_class.min(), FEWEST_DEFAULT_FOLDS, USUAL_FOLDS))
+        n_folds, n_repeats = params.folds or usual, params.repeats or 1
+        return CrossValidation(
+            self.labels, self.groups, params.recipes, n_folds, n_repeats, self.seed
+        )
+
+    def rows(self, which: Ints) -> Rows:
+        """Describe some rows. A row's description depends on no other row's values."""
+        data, by_sample = self.data, self.axis == "samples"
+        block = data.matrix[:, which] if by_sample else data.matrix[which]
+        depths = data.library_sizes[which] if by_sample else data.library_sizes
+        values = block
+        if self.transform == "log_cpm":
+            values = log_cpm(block, depths)
+        elif self.transform == "proportions":
+            values = block / depths if by_sample else proportions(block, depths)
+        counts = None
+        if any(CLASSIFIERS[name].takes_counts for name in self.params.classifiers):
+            sizes = depths if by_sample else block.sum(axis=1)
+            counts = np.column_stack([self._oriented(block), sizes])
+        return Rows(np.ascontiguousarray(self._oriented(values)), counts)
+
+    def _oriented(self, matrix: Floats) -> Floats:
+        return matrix.T if self.axis == "samples" else matrix

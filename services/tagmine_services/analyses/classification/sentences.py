@@ -1,0 +1,74 @@
+"""What both analyses say of a classification."""
+
+from tagmine_core.classification.classifiers import CLASSIFIERS
+from tagmine_core.classification.training import Recipe
+from tagmine_services.analyses.classification.problem import Problem
+
+METRIC_NAMES = {"auc": "AUC", "balanced_accuracy": "balanced accuracy"}
+_DESCRIPTIONS = {
+    "none": "their values as stored",
+    "proportions": "their depth-corrected proportions",
+    "log_cpm": "log2 counts per million",
+}
+_RESAMPLINGS = {
+    "oversample": "random oversampling",
+    "undersample": "random undersampling",
+    "smote": "SMOTE",
+}
+_SMOTE = (
+    "Chawla NV, Bowyer KW, Hall LO, Kegelmeyer WP (2002). SMOTE: synthetic minority "
+    "over-sampling technique. Journal of Artificial Intelligence Research 16:321-357."
+)
+
+
+def setting(recipe: Recipe) -> str:
+    """Name a recipe briefly, in the words of the parameters."""
+    ratio = "" if recipe.resampling == "none" else f" at {recipe.ratio:g}:1"
+    return recipe.classifier + ratio
+
+
+def title(recipe: Recipe) -> str:
+    name = CLASSIFIERS[recipe.classifier].title
+    if recipe.resampling == "none":
+        return name
+    return f"{name} after {_RESAMPLINGS[recipe.resampling]} to {recipe.ratio:g}:1"
+
+
+def methods(problem: Problem) -> str:
+    params, validation = problem.params, problem.validation
+    titles = _joined([CLASSIFIERS[name].title for name in params.classifiers])
+    description = "their counts" if params.classifiers == ["poisson_lda"] else None
+    repeated = f", repeated {validation.n_repeats} times" if validation.n_repeats > 1 else ""
+    grouped = f", with each value of {params.group!r} kept in one fold" if params.group else ""
+    steps = ["scaling", "imputation"]
+    if params.select_features:
+        steps.append(f"chi-square selection of {params.select_features:,} {problem.other_axis}")
+    if params.resampling != "none":
+        ratios = _joined([f"{ratio:g}:1" for ratio in params.ratios])
+        steps.append(f"{_RESAMPLINGS[params.resampling]} to {ratios}")
+    return (
+        f"{len(problem.labels):,} {problem.axis} were classified by {params.label!r} with "
+        f"{titles}, from {description or _DESCRIPTIONS[problem.transform]} in "
+        f"{problem.n_attributes:,} {problem.other_axis}. Scores were pooled over stratified "
+        f"{validation.n_folds}-fold cross-validation{repeated}{grouped}. "
+        f"Any {_joined(steps)} used the training folds alone."
+    )
+
+
+def notes(problem: Problem) -> list[str]:
+    params, found = problem.params, []
+    if n_left_out := (~problem.usable).sum():
+        found.append(f"Left out as {problem.reason}: {n_left_out:,} of the {problem.axis}.")
+    natural = problem.sizes.max() / problem.sizes.min()
+    if idle := [f"{ratio:g}:1" for ratio in params.ratios if ratio > natural]:
+        found.append(f"The classes stand at {natural:.3g}:1, so {_joined(idle)} resamples nothing.")
+    return found
+
+
+def citations(problem: Problem) -> list[str]:
+    cited = [CLASSIFIERS[name].citation for name in problem.params.classifiers]
+    return [*cited, _SMOTE] if problem.params.resampling == "smote" else cited
+
+
+def _joined(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.classification.classify import Classify
 from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
@@ -19,6 +20,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     AssociationRules,
     Concepts,
     RankMarkers,
+    Classify,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -1,5 +1,6 @@
 """Refusing, at submission, a classification that would fail or mislead."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from tagmine_services.analyses.base import Inputs
 from tagmine_services.analyses.classification.problem import Problem
 from tagmine_services.datasets.sheets import match_name
 from tagmine_services.errors import InputError, listed
-from tagmine_services.jobs.references import mentions
 from tagmine_services.limits import limits
 
 MOST_CLASSES = 100
@@ -136,21 +136,29 @@ def _check_size(problem: Problem, n_labellings: int) -> None:
 
 def _check_selection(problem: Problem, inputs: Inputs) -> None:
     """Refuse genes that a differential test picked, however many jobs lie in between."""
-    requests, seen = [problem.data.select.model_dump()], set()
-    while requests:
-        for key, job_id in mentions(requests.pop()):
-            if key not in ("job", "clustering", "clusterings") or job_id in seen:
-                continue
-            seen.add(job_id)
-            job = inputs.job(job_id)
-            if job.analysis == "differential":
-                msg = (
-                    f"The genes come from the differential job {job_id!r}, which has seen the "
-                    "samples to be held out, so even random labels would score well; leave that "
-                    "criterion out and set `select_features`, which selects within each fold."
-                )
-                raise InputError(msg)
-            requests += [job.select.model_dump(), dict(job.params)]
+    pending, seen = set(_job_ids(problem.data.select.model_dump())), set()
+    while pending:
+        job = inputs.job(job_id := pending.pop())
+        if job.analysis == "differential":
+            msg = (
+                f"The genes come from the differential job {job_id!r}, which has seen the samples "
+                "to be held out, so even random labels would score well; leave that criterion "
+                "out and set `select_features`, which selects within each fold."
+            )
+            raise InputError(msg)
+        seen.add(job_id)
+        pending |= set(_job_ids([job.select.model_dump(), dict(job.params)])) - seen
+
+
+def _job_ids(value: object, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from _job_ids(item, inner)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _job_ids(item, key)
+    elif isinstance(value, str) and key in ("job", "clustering", "clusterings"):
+        yield value
 
 
 def _has(problem: Problem, label: np.intp) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.classification.classify import Classify
+from tagmine_services.analyses.classification.permutations import PermutationTest
 from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
@@ -21,6 +22,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     Concepts,
     RankMarkers,
     Classify,
+    PermutationTest,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -1,5 +1,7 @@
 """Differential expression"""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -64,7 +66,7 @@ def retina_races():
     pair = sorted(set(groups.group))[:2]
     for test, contrast in [("nb_glm", None), ("nb_exact", pair)]:
         params = {"condition": ["genotype", "age"], "contrast": contrast, "test": test}
-        seconds = cpu_seconds(lambda params=params: analyse(content, **params))
+        seconds = cpu_seconds(partial(analyse, content, **params))
         peer_seconds, hits = edger(test, content.matrix.to_pandas(), groups)
         remark = f"finds {called(analyse(content, **params))[hits].mean():.1%} of edgeR's hits"
         yield Race(f"{test}, retina_crx, 12 groups", seconds, "edgeR", peer_seconds, 5, remark)
@@ -75,14 +77,22 @@ def large_races():
     content = content_of(counts, samples={"group": groups})
     share = pd.DataFrame(counts[: len(counts) // PEER_SHARE])
     for test in EDGER_TESTS:
-        seconds = cpu_seconds(lambda test=test: analyse(content, test=test), warm_up=False)
+        seconds = cpu_seconds(partial(analyse, content, test=test), warm_up=False)
         peer_seconds, _ = edger(test, share, pd.DataFrame({"group": groups}))
         false = 1 - changed[called(analyse(content, test=test))].mean()
         remark = f"edgeR on 1/{PEER_SHARE} of the rows, scaled up; {false:.1%} of our calls false"
         yield Race(f"{test}, 60,000 × 100", seconds, "edgeR", peer_seconds * PEER_SHARE, 5, remark)
-    for test in METHODS.keys() - EDGER_TESTS:
-        seconds = cpu_seconds(lambda t=test: analyse(content, test=t), warm_up=False, runs=1)
-        yield Measurement(f"{test}, 60,000 × 100", f"{seconds:.2f} s")
+
+
+def other_tests():
+    """Time the tests that have no installable peer, beside the default."""
+    counts, groups, _ = two_groups(60_000, 10)
+    large = content_of(counts, samples={"group": groups})
+    small = content_of(counts[:1000], samples={"group": groups})
+    for test in METHODS:
+        first = cpu_seconds(partial(analyse, small, test=test), runs=3)
+        second = cpu_seconds(partial(analyse, large, test=test), warm_up=False, runs=1)
+        yield Measurement(f"{test}: 1,000 and 60,000 × 20", f"{first:.3f} s and {second:.2f} s")
 
 
 def fisher_race():
@@ -121,7 +131,7 @@ def agreement(name, condition, covariate, which):
 
 def false_discoveries():
     for replicates, log_mean in [(2, 4), (3, 4), (3, 1), (10, 4), (30, 1)]:
-        counts, groups, changed = two_groups(20_000, replicates, log_mean=log_mean)
+        counts, groups, changed = two_groups(20_000, replicates, log_mean=log_mean, dispersion=0.05)
         hits = called(analyse(content_of(counts, samples={"group": groups})))
         false = 1 - changed[hits].mean()
         what = f"False calls of nb_glm, {replicates} a group, median count {np.exp(log_mean):.0f}"
@@ -143,6 +153,7 @@ def run():
     yield from retina_races()
     yield from large_races()
     yield fisher_race()
+    yield from other_tests()
     yield from (agreement(*comparison) for comparison in REAL_COMPARISONS)
     yield from false_discoveries()
     yield random_splits()

@@ -65,8 +65,9 @@ def accuracy(n_draws=20):
     left = []
     for seed in range(n_draws):
         codes, counts = sequenced(*truth, 10, 0.01, seed)
-        corrected = Workbench(library(codes, counts, 10)).run(CorrectTags).dataset.matrix[0]
-        left.append(distance(codes, corrected.to_numpy(), *truth) / distance(codes, counts, *truth))
+        result = Workbench(library(codes, counts, 10)).run(CorrectTags, {"linkers": []})
+        corrected = result.dataset.matrix[0].to_numpy()
+        left.append(distance(codes, corrected, *truth) / distance(codes, counts, *truth))
     what = f"Distance to library NC1 left after correcting 1% errors, {n_draws} draws"
     value = f"{np.mean(left):.2f} on average, {max(left):.2f} at worst"
     return Measurement(what, value, "0.5", bool(np.mean(left) < 0.5))

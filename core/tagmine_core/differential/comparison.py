@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tagmine_core.arrays import Floats, Mask
 from tagmine_core.differential.design import Design
-from tagmine_core.progress import Progress, tracked
+from tagmine_core.progress import Progress, tracked, unreported
 
 # A block's dozen temporary arrays have to fit in the processor's cache.
 BLOCK_CELLS = 16_000
@@ -32,7 +32,7 @@ class Comparison:
         """Return the counts and sizes of the compared libraries, and which are the baseline's."""
         within = np.isin(self.design.groups, self.compared)
         is_first = self.design.groups[within] == self.compared[0]
-        return self.counts[within], self.sizes[within], is_first
+        return self.counts if within.all() else self.counts[within], self.sizes[within], is_first
 
     def pooled(self) -> tuple[Floats, Floats]:
         """Return the counts and sizes of the compared groups, each added up into one library."""
@@ -45,9 +45,13 @@ class Comparison:
 
     def dominated_by_one_library(self) -> Mask:
         """Say for which features one library's rate is over five times every other's."""
-        counts, sizes, _ = self.compared_libraries()
-        top = (counts / sizes).max(axis=0)
-        return np.asarray((counts + 1 >= sizes / 5 * top).sum(axis=0) == 1)
+        within = np.isin(self.design.groups, self.compared)[:, None]
+
+        def n_near_top(counts: Floats) -> tuple[Floats]:
+            top = (counts * (within / self.sizes)).max(axis=0)
+            return ((within & (counts + 1 >= self.sizes / 5 * top)).sum(axis=0),)
+
+        return np.asarray(in_blocks(n_near_top, unreported, self.counts)[0] == 1)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Outcome:
 
     def log2_fold_change(self, sizes: Floats) -> Floats:
         """Return the largest change from the baseline. An eighth of a count keeps it finite."""
-        logs = np.log2(self.rates + 0.125 / sizes.mean())
+        logs: Floats = np.log2(self.rates + 0.125 / sizes.mean())
         changes = logs[1:] - logs[0]
         rise, fall = changes.max(axis=0), changes.min(axis=0)
         return np.where(rise > -fall, rise, fall)

@@ -13,7 +13,8 @@ from tagmine_core.progress import Progress
 
 MOST_COMPONENTS = 4
 MOST_ROUNDS = 100
-TOLERANCE = 1e-3
+# Of the log-likelihood, for each library.
+TOLERANCE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def poisson_mixture(comparison: Comparison, progress: Progress) -> Outcome:
         probability, chosen, best = np.repeat([[0.0], [1.0], [np.inf]], counts.shape[1], axis=1)
         gaining = np.arange(counts.shape[1])
         for k in range(1, min(MOST_COMPONENTS, n_libraries // 2) + 1):
-            mixture = fit_mixture(counts[:, gaining], sizes, k)
+            mixture = fit_mixture(counts.take(gaining, axis=1), sizes, k)
             bic = (k - 0.5) * np.log(n_libraries) - mixture.log_likelihood
             better = bic < best[gaining]
             gaining = gaining[better]
@@ -56,17 +57,21 @@ def fit_mixture(counts: Floats, sizes: Floats, k: int) -> Mixture:
     for round_number in range(1, MOST_ROUNDS + 1):
         scores = counts * np.log(rates + 1e-30) - sizes * rates + np.log(shares)
         top = scores.max(axis=0)
-        weights = np.exp(np.maximum(scores - top, -100))
+        scores -= top
+        weights = np.exp(scores.clip(-100, out=scores), out=scores)
         total = weights.sum(axis=0)
         weights /= total
         reached = (top + np.log(total)).sum(axis=0)
-        moving = (reached - likelihood[active] > TOLERANCE) & (round_number < MOST_ROUNDS)
+        moving = (reached - likelihood[active] > TOLERANCE * len(sizes)) & (
+            round_number < MOST_ROUNDS
+        )
         likelihood[active] = reached
         posterior[..., active[~moving]] = weights[..., ~moving]
         if not moving.any():
             break
-        shares = weights.mean(axis=1, keepdims=True)[..., moving]
-        rates = ((weights * counts).sum(axis=1, keepdims=True) / (sizes.T @ weights))[..., moving]
+        shares = weights.mean(axis=1, keepdims=True).compress(moving, axis=2)
+        rates = np.einsum("klf,lf->kf", weights, counts)[:, None] / (sizes.T @ weights)
+        rates = rates.compress(moving, axis=2)
         active, counts = active[moving], counts.compress(moving, axis=1)
     return Mixture(posterior, likelihood + constant)
 

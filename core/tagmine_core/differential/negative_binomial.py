@@ -45,6 +45,9 @@ def nb_exact(comparison: Comparison, progress: Progress) -> Outcome:
 
     dispersion = np.maximum(full.dispersion, TRACE)
     (p,) = in_blocks(test_block, between(progress, 0.4, 1), counts, dispersion)
+    if comparison.dispersion is None:
+        # The test takes the dispersion as known. Reading its z as a t allows for the estimate.
+        p = 2 * special.stdtr(full.df, special.ndtri(p / 2).clip(min=-40))
     return Outcome(full.rates, p, {"dispersion": full.dispersion})
 
 

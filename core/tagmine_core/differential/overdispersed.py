@@ -80,9 +80,8 @@ def _williams_dispersion(model: Model, counts: Floats) -> Floats:
         halfway = np.minimum((low + high) / 2, 4 * tried)
         following = np.where((low < secant) & (secant < high), secant, halfway)
         unsolved = np.abs(at_tried) > 1e-7
-        active, low, high, last, at_last, tried = (
-            each[unsolved] for each in (active, low, high, tried, at_tried, following)
-        )
+        active, low, high = active[unsolved], low[unsolved], high[unsolved]
+        last, at_last, tried = tried[unsolved], at_tried[unsolved], following[unsolved]
     return found
 
 
@@ -107,7 +106,9 @@ def _weighted_share(counts: Floats, sizes: Floats) -> Floats:
     pooled = counts.sum(axis=0) / sizes.sum()
     binomial = np.array([pooled, pooled * (1 - pooled) / sizes.sum()])
     estimates = binomial.copy()
-    shares, weights = counts / sizes, sizes / sizes.sum() * np.ones_like(counts)
+    # From weights in proportion to size, the first variance often comes out far too low, which
+    # would end the search at the binomial one.
+    shares, weights = counts / sizes, np.full_like(counts, 1 / len(sizes))
     active = np.arange(counts.shape[1])
     for _ in range(MOST_ROUNDS):
         share, squares = (weights * shares).sum(axis=0), weights**2

@@ -82,7 +82,7 @@ def screen(codes: Ints, counts: Floats, error_rates: Floats, progress: Progress)
     misread = misreadings(codes, error_rates, progress).tocoo()
     tag, neighbour = misread.coords
     misread.data *= counts[neighbour] * (counts[neighbour] > counts[tag])
-    expected = np.asarray(misread.sum(axis=1))
+    expected: Floats = np.asarray(misread.sum(axis=1))
     is_artefact = gammainc(counts, expected) > SCREEN_LEVEL
     # A neighbour may be an artefact too. Counts only move to more abundant tags, so this ends.
     while (moving := counts * is_artefact).any():
@@ -90,16 +90,17 @@ def screen(codes: Ints, counts: Floats, error_rates: Floats, progress: Progress)
     return counts
 
 
-def from_linkers(codes: Ints, length: int, linkers: Sequence[str]) -> Mask:
-    """Say which tags are a linker, or a neighbour of one that is itself among them.
+def from_linkers(codes: Ints, totals: Floats, length: int, linkers: Sequence[str]) -> Mask:
+    """Say which tags are a linker, or a neighbour that is rare enough to be its misreading.
 
+    A linker seen only once is as likely a misreading itself, and is left to the correction.
     A linker and a tag of different lengths are compared over the shorter.
     """
     found = np.zeros(len(codes), dtype=np.bool_)
     for linker in linkers:
         letters = letters_of(linker[:length])
         starts, code = codes >> 2 * (length - len(letters)), pack(letters[None])
-        if (starts == code).any():
+        if (n_seen := totals[starts == code].sum()) > 1:
             neighbours = [changed for _, changed in substitutions(code, len(letters))]
-            found |= np.isin(starts, [code, *neighbours])
+            found |= np.isin(starts, [code, *neighbours]) & (totals <= n_seen)
     return found

@@ -41,7 +41,7 @@ class CorrectTagsParams(RequestModel):
     """The chance that a base is misread: one number, or one for each position in the tag. By
     default 0.01 for `em`, while `screen` learns it from each library's abundant tags."""
     linkers: list[Linker] | None = Field(None, max_length=100)
-    """Tags to remove, with their neighbours. By default the linkers of the SAGE protocol for tags
+    """Tags to remove, with rarer neighbours. By default the linkers of the SAGE protocol for tags
     of 10 bases and of LongSAGE for 17; an empty list removes nothing."""
 
 
@@ -89,7 +89,7 @@ class CorrectTags(Analysis[CorrectTagsParams]):
         features, matrix = data.dataset.features.take(data.rows[kept]), corrected[kept]
         methods = DESCRIPTIONS[self.params.method]
         if removed.any():
-            methods += " Linker tags, and tags within one base of them, were removed."
+            methods += " Linker tags, and rarer tags within one base of them, were removed."
         return Result(
             summary={"moved": float(moved.sum()), "linker": float(removed.sum())},
             finding=(
@@ -119,7 +119,10 @@ class CorrectTags(Analysis[CorrectTagsParams]):
     @cached_property
     def _is_linker(self) -> Mask:
         tags, is_linker = self._tags, np.zeros(self.data.n_features, dtype=np.bool_)
-        is_linker[tags.rows] = correction.from_linkers(tags.codes, tags.length, self._linkers)
+        totals = self.data.totals[tags.rows]
+        is_linker[tags.rows] = correction.from_linkers(
+            tags.codes, totals, tags.length, self._linkers
+        )
         return is_linker
 
     def _corrected(self, progress: Progress) -> tuple[Floats, list[float | None]]:

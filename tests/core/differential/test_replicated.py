@@ -126,6 +126,15 @@ def test_glm_keeps_the_false_discovery_rate(replicates, log_mean):
     assert 1 - changed[seen][called].mean() < 0.075
 
 
+@pytest.mark.parametrize("test", ["nb_exact", "baggerly", "logistic", "log_linear"])
+def test_small_p_values_are_rare_when_nothing_changes(test):
+    counts, groups, changed = two_groups(6000, 3, log_mean=6)
+    counts = counts[~changed & counts.any(axis=1)]
+    p = outcome_of(test, counts, counts.sum(axis=0), groups).p
+    assert 0.015 < np.mean(p < 0.05) < 0.07
+    assert np.mean(p < 0.001) < 0.0025
+
+
 def test_mixture_worked_example():
     mixture = fit_mixture(np.array([[2.0, 3, 2, 30, 28]]).T, np.ones((5, 1)), 2)
     assert mixture.log_likelihood == pytest.approx([-12.856848], abs=1e-5)

@@ -67,12 +67,15 @@ def test_correction_halves_the_error_and_keeps_the_total(correct, length):
     assert correction.learn_error_rate(codes, counts, length) == pytest.approx(0.01, rel=0.1)
 
 
-def test_a_linkers_neighbours_go_only_with_the_linker():
-    codes = codes_of(["TCCCTATTAA", "TCCCTATTAC", "TCCCTATTCC", "TCCCCGTACC"])
-    found = correction.from_linkers(codes, 10, correction.LINKERS[10])
-    assert found.tolist() == [True, True, False, False]
+def test_only_a_linkers_rarer_neighbours_go_with_it():
+    totals = {"TCCCTATTAA": 50, "TCCCTATTAC": 2, "TCCCTATTAG": 900, "TCCCTATTCC": 1}
+    totals |= {"TCCCCGTACA": 1, "TCCCCGTACC": 1}
+    counts = np.array(list(totals.values()))
+    found = correction.from_linkers(codes_of(totals), counts, 10, correction.LINKERS[10])
+    assert np.flatnonzero(found).tolist() == [0, 1]
 
 
 def test_a_short_linker_marks_the_long_tags_that_begin_with_it():
     codes = codes_of(["TCCCTATTAAGGGGGGG", "GGGGGGGTCCCTATTAA"])
-    assert correction.from_linkers(codes, 17, ["TCCCTATTAA"]).tolist() == [True, False]
+    found = correction.from_linkers(codes, np.array([5, 5]), 17, ["TCCCTATTAA"])
+    assert found.tolist() == [True, False]

@@ -104,7 +104,7 @@ class Differential(Analysis[DifferentialParams]):
 
     def _comparison(self) -> Comparison:
         params, layout = self.params, self._layout
-        counts = self._counts.T.compress(self._tested, axis=1)
+        counts = self._counts[self._tested].T
         sizes = layout.data.effective_sizes(params.normalization)[:, None]
         # A feature that fills most of a library can exceed the normalised size.
         sizes = sizes * max(1, (counts.max(axis=1, keepdims=True) / sizes).max())

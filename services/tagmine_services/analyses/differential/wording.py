@@ -114,6 +114,11 @@ def cautions(test: TestName, layout: Layout, outcome: Outcome, n_lopsided: int) 
             else "This test sees sampling noise only: it shows that the libraries differ, and "
             "without replicates cannot show that their conditions do."
         )
+    if METHODS[test].replicates == "anywhere" and not layout.is_compared.all():
+        yield (
+            "The other conditions helped to estimate the variation between replicates; if they "
+            "vary differently, leave them out with `select.samples`."
+        )
     if outcome.p is None:
         yield "This method gives a posterior `probability`, which is no p-value: p and q are empty."
     if test == "poisson_mixture" and layout.group_sizes.min() < 5:

@@ -8,6 +8,7 @@ from tagmine_services.analyses.classification.permutations import PermutationTes
 from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
+from tagmine_services.analyses.map_tags import MapTags
 from tagmine_services.analyses.project import Project
 from tagmine_services.analyses.rank_markers import RankMarkers
 from tagmine_services.analyses.rules import AssociationRules
@@ -23,6 +24,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     RankMarkers,
     Classify,
     PermutationTest,
+    MapTags,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -65,10 +65,10 @@ class Outcome:
 
     def log2_fold_change(self, sizes: Floats) -> Floats:
         """Return the largest change from the baseline. An eighth of a count keeps it finite."""
-        logs: Floats = np.log2(self.rates + 0.125 / sizes.mean())
+        logs = np.log2(self.rates + 0.125 / sizes.mean())
         changes = logs[1:] - logs[0]
         rise, fall = changes.max(axis=0), changes.min(axis=0)
-        return np.where(rise > -fall, rise, fall)
+        return np.asarray(np.where(rise > -fall, rise, fall))
 
 
 def in_blocks(

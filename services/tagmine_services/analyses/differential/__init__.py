@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -79,15 +80,15 @@ class Differential(Analysis[DifferentialParams]):
     def _test(self) -> TestName:
         return self.params.test or checks.default_test(self.params, self._layout)
 
-    @cached_property
-    def _counts(self) -> Floats:
-        matrix = self._layout.data.matrix
-        return np.round(matrix) if METHODS[self._test].whole_counts else matrix
+    def _as_tested(self, counts: Floats) -> Floats:
+        return np.round(counts) if METHODS[self._test].whole_counts else counts
 
     @cached_property
     def _totals(self) -> Floats:
-        """Each feature's counts in the compared samples."""
-        return np.asarray(self._counts @ self._layout.is_compared)
+        """Each feature's counts in the compared samples, without building the matrix."""
+        data = self._layout.data
+        columns = map(data.dataset.column, compress(data.sample_names, self._layout.is_compared))
+        return np.asarray(sum(map(self._as_tested, columns)))[data.rows]
 
     @cached_property
     def _min_total(self) -> float:
@@ -104,7 +105,7 @@ class Differential(Analysis[DifferentialParams]):
 
     def _comparison(self) -> Comparison:
         params, layout = self.params, self._layout
-        counts = self._counts[self._tested].T
+        counts = self._as_tested(layout.data.matrix[self._tested]).T
         sizes = layout.data.effective_sizes(params.normalization)[:, None]
         # A feature that fills most of a library can exceed the normalised size.
         sizes = sizes * max(1, (counts.max(axis=1, keepdims=True) / sizes).max())

@@ -118,9 +118,8 @@ def _sqlite_changes(driver: sqlite3.Connection) -> Iterator[None]:
 def _postgres(typed_url: str) -> sa.Engine:
     url = sa.make_url(typed_url).set(drivername="postgresql+psycopg")
     url = url.update_query_dict({"connect_timeout": "5", "tcp_user_timeout": "30000", **url.query})
-    engine = sa.create_engine(
-        url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=10, hide_parameters=True
-    )
+    # No ping before each use: the first loop that polls a restarted server renews the whole pool.
+    engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", pool_size=10, hide_parameters=True)
 
     @sa.event.listens_for(engine, "connect")
     def configure(driver: Any, _: Any) -> None:

@@ -25,6 +25,8 @@ FINEST_K = 30
 SPARE_CLUSTERS = 4
 SLOPE_FACTOR = 3
 ELBOW_RATIO = 5
+# The BIC charges a tiny table too little for a cluster, so it is priced as if it had this size.
+LEAST_PRICED_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def likelihood_curve(
         for step in merged_down(sample, len(ks) + SPARE_CLUSTERS, 1, rng, progress)
     ]
     log_likelihood, entropy, dispersion = np.array(scores)[-ks].T.copy()
-    bics = np.array([bic(log_likelihood[k - 1], k, n_rows, n_columns) for k in ks])
+    n_priced = max(n_rows, LEAST_PRICED_CELLS // n_columns)
+    bics = np.array([bic(log_likelihood[k - 1], k, n_priced, n_columns) for k in ks])
     price = max(_bic_price(log_likelihood, bics), SLOPE_FACTOR * _final_slope(log_likelihood))
     score = price * ks + entropy - log_likelihood
     return LikelihoodCurve(log_likelihood, dispersion, bics, bics + entropy, score)

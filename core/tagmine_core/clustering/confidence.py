@@ -9,8 +9,8 @@ from scipy.special import chdtri
 from tagmine_core.arrays import Floats, Ints, Mask, Singles
 from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.mixture_model import Mixture, informative_rows
-from tagmine_core.clustering.negative_binomial import BLOCK_ROWS, blocks
-from tagmine_core.clustering.posteriors import posteriors_of
+from tagmine_core.clustering.negative_binomial import blocks
+from tagmine_core.clustering.posteriors import in_blocks, posteriors_of
 from tagmine_core.clustering.profiles import cluster_means
 
 DISPERSION_ROWS = 3000
@@ -46,8 +46,7 @@ def _mixture(counts: Floats, labels: Ints, k: int) -> Mixture:
 
 
 def _misfits(mixture: Mixture, counts: Floats, labels: Ints) -> Singles:
-    by_block = np.split(labels, range(BLOCK_ROWS, len(labels), BLOCK_ROWS))
-    pairs = zip(blocks(counts), by_block, strict=True)
+    pairs = zip(blocks(counts), in_blocks(labels), strict=True)
     one_hot = np.eye(mixture.k, dtype=np.float32)
     fits = (mixture.fit(block).weighted_sums(one_hot.take(own, axis=1)) for block, own in pairs)
     return np.hstack([misfits for _, misfits in fits])
@@ -57,12 +56,12 @@ def _gaussian_log_joints(values: Floats, labels: Ints, k: int) -> Iterator[Float
     """A missing cell favours no cluster, and a cluster with no value in a column is average."""
     origin = np.nan_to_num(cluster_means(values, np.zeros_like(labels), 1))
     means = np.nan_to_num(cluster_means(values, labels, k) - origin)
-    parts = [slice(start, start + BLOCK_ROWS) for start in range(0, len(values), BLOCK_ROWS)]
-    squares = sum(np.nansum((values[rows] - origin - means[labels[rows]]) ** 2) for rows in parts)
+    pairs = zip(in_blocks(values), in_blocks(labels), strict=True)
+    squares = sum(np.nansum((rows - origin - means[own]) ** 2) for rows, own in pairs)
     degrees = max(np.count_nonzero(~np.isnan(values)) - means.size, 1)
     variance = max(squares / degrees, 1e-12 * np.mean(means**2)) or 1
     log_sizes = np.log(np.bincount(labels, minlength=k))[:, None]
-    for rows in parts:
-        cells = (values[rows] - origin).T
+    for rows in in_blocks(values):
+        cells = (rows - origin).T
         closeness = means @ np.nan_to_num(cells) - means**2 @ ~np.isnan(cells) / 2
         yield log_sizes + closeness / variance

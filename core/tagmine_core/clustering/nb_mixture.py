@@ -9,7 +9,7 @@ from tagmine_core.clustering.base import Clustering, Method, Observations
 from tagmine_core.clustering.kmeans import WeightedPoissonL
 from tagmine_core.clustering.mixture_model import Mixture, Step, informative_rows
 from tagmine_core.clustering.negative_binomial import blocks, shared_log_likelihood
-from tagmine_core.clustering.posteriors import Memberships, likeliest
+from tagmine_core.clustering.posteriors import Memberships, in_blocks, likeliest
 from tagmine_core.progress import Progress, between, tracked
 
 SEARCH_CELLS = 120_000
@@ -44,7 +44,7 @@ class NegativeBinomialMixture(Method):
         settling = counts[rows[: max(SETTLING_ROWS, len(searched.matrix))]]
         mixture = _settled(last.improved, settling, between(progress, 0.5, 1))
         found = Memberships.of(lambda: mixture.log_joints(blocks(counts)), k)
-        shared = sum(shared_log_likelihood(block)(mixture.dispersion) for block in blocks(counts))
+        shared = sum(shared_log_likelihood(part)(mixture.dispersion) for part in in_blocks(counts))
         details = {"weights": mixture.weights, "dispersion": np.array(mixture.dispersion)}
         objective = -found.log_likelihood - shared
         return Clustering(found.labels, mixture.profiles, objective, found.confidence, details)

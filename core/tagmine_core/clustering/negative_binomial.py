@@ -13,10 +13,13 @@ import numpy as np
 from scipy.special import gammaln
 
 from tagmine_core.arrays import Floats, Singles
+from tagmine_core.clustering.posteriors import in_blocks
 from tagmine_core.jit import fast_kernel
 
-# Not a power of two, which would put a row's cells in the same few cache lines.
-BLOCK_ROWS = 960
+# These keep single precision in range. Past the largest total, only a row's shape matters.
+LARGEST_TOTAL = 1e9
+LEAST_LEVEL = np.float32(1e-6)
+LEAST_SHARE = 1e-15
 ONE = np.float32(1)
 # 2 atanh(s) / s as a polynomial in s**2, good to single precision for s up to 1/3.
 ATANH = tuple(np.float32(2 / power) for power in (1, 3, 5, 7, 9, 10))
@@ -24,14 +27,12 @@ ATANH = tuple(np.float32(2 / power) for power in (1, 3, 5, 7, 9, 10))
 
 def blocks(counts: Floats) -> Iterator[Singles]:
     """Yield the rows a block at a time, as columns by rows."""
-    for start in range(0, len(counts), BLOCK_ROWS):
-        yield counts[start : start + BLOCK_ROWS].T.astype(np.float32, order="C")
+    return (_in_range(part).T.astype(np.float32, order="C") for part in in_blocks(counts))
 
 
-def shared_log_likelihood(counts: Floats | Singles) -> Callable[[float], float]:
+def shared_log_likelihood(counts: Floats) -> Callable[[float], float]:
     """Return the sum of the terms that no cluster changes, as a function of the dispersion."""
-    values, repeats = np.unique(counts, return_counts=True)
-    values = values.astype(np.float64)
+    values, repeats = np.unique(_in_range(counts), return_counts=True)
     factorials = gammaln(values + 1)
     return lambda phi: float(repeats @ (gammaln(values + 1 / phi) - gammaln(1 / phi) - factorials))
 
@@ -48,7 +49,7 @@ class BlockFit:
 
     @classmethod
     def of(cls, counts: Singles, profiles: Floats, dispersion: float) -> "BlockFit":
-        singles = profiles.astype(np.float32, order="C")
+        singles = np.maximum(profiles, LEAST_SHARE, dtype=np.float32, order="C")
         levels = np.empty((len(profiles), counts.shape[1]), np.float32)
         _fit_levels(counts, singles, counts.sum(axis=0), np.float32(dispersion), levels)
         return cls(counts, singles, np.float32(dispersion), levels)
@@ -75,6 +76,11 @@ class BlockFit:
         return sums, misfits
 
 
+def _in_range(counts: Floats) -> Floats:
+    excess = counts.sum(axis=1, keepdims=True) / LARGEST_TOTAL
+    return counts / np.maximum(excess, 1) if excess.max() > 1 else counts
+
+
 @fast_kernel
 def _fit_levels(
     counts: Singles, profiles: Singles, totals: Singles, dispersion: np.float32, levels: Singles
@@ -91,7 +97,7 @@ def _fit_levels(
                 observed[row] += weight * counts[column, row]
                 expected[row] += weight * share
         for row in range(n_rows):
-            levels[cluster, row] = observed[row] / expected[row]
+            levels[cluster, row] = max(observed[row] / expected[row], LEAST_LEVEL)
 
 
 @fast_kernel

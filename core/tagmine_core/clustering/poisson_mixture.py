@@ -10,11 +10,11 @@ from scipy.special import gammaln, xlogy
 from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.base import Clustering, Method
 from tagmine_core.clustering.kmeans import PoissonL
-from tagmine_core.clustering.negative_binomial import BLOCK_ROWS
 from tagmine_core.clustering.posteriors import (
     Memberships,
     Posteriors,
     bic,
+    in_blocks,
     likeliest,
     smoothed_weights,
 )
@@ -60,7 +60,7 @@ class PoissonMixture(Method):
 
     @cached_property
     def _blocks(self) -> list[Floats]:
-        return np.split(self.data.matrix, range(BLOCK_ROWS, len(self.data.matrix), BLOCK_ROWS))
+        return in_blocks(self.data.matrix)
 
     def _softened(self, hard: Clustering, progress: Progress) -> Clustering:
         k = len(hard.centres)

@@ -2,16 +2,26 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagmine_core.arrays import Floats, Ints, Singles
 
+# Not a power of two, which would put a row's cells in the same few cache lines.
+BLOCK_ROWS = 960
 # Lower posteriors count as this much. That keeps subnormal numbers, which are slow, out of sums.
 LOWEST_LOG = -40
 
 LogJoints = Iterable[Singles | Floats]
 """One array for each block of rows."""
+
+S = TypeVar("S", bound=np.generic)
+
+
+def in_blocks(rows: NDArray[S]) -> list[NDArray[S]]:
+    return np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
 
 
 @dataclass(frozen=True)
@@ -34,14 +44,11 @@ class Posteriors:
 
 def posteriors_of(labels: Ints, log_joints: LogJoints) -> Floats:
     """Return each row's posterior probability of the cluster that `labels` gives it."""
-    found = np.empty(len(labels))
-    stop = 0
-    for block in log_joints:
-        start, stop = stop, stop + block.shape[1]
-        found[start:stop] = Posteriors.of(block).probabilities[
-            labels[start:stop], np.arange(stop - start)
-        ]
-    return found
+    found = [
+        Posteriors.of(block).probabilities[own, np.arange(len(own))]
+        for block, own in zip(log_joints, in_blocks(labels), strict=True)
+    ]
+    return np.concatenate(found, dtype=np.float64)
 
 
 @dataclass(frozen=True)

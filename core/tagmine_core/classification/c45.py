@@ -37,7 +37,13 @@ class Tree:
 
 
 def predict(task: Task) -> Iterator[Floats]:
-    return (log_shares(tree.counts[tree.reached]) for tree in trees(task))
+    """Give each query the class shares of its leaf, as if no row had been held out.
+
+    A fold that holds out more of a class trains on less of it. Uncorrected, trees without a split
+    would thus rank the folds backwards, and score an AUC as low as 0.43 on noise.
+    """
+    for tree in trees(task):
+        yield log_shares(tree.counts[tree.reached] * task.class_sizes / tree.counts[0])
 
 
 def trees(task: Task) -> Iterator[Tree]:

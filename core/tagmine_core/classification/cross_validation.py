@@ -98,7 +98,7 @@ class CrossValidation:
             own = list(group)
             start, stop = ((unit - units.start) / len(units) for unit in (own[0], own[-1] + 1))
             splits = [split for unit in own for split in self._splits(trial, unit)]
-            trainer = Trainer(rows, self.recipes[index], self.n_classes, self.seed)
+            trainer = Trainer(rows, self.recipes[index], np.bincount(self.labels), self.seed)
             parts.append(trainer.predict(splits, between(progress, start, stop)))
         return np.concatenate(parts)
 

@@ -24,10 +24,15 @@ class Task:
     labellings: Ints
     """Labellings by training rows. What ignores the labels is computed once for all of them."""
     queries: Floats
-    n_classes: int
+    class_sizes: Ints
+    """The sizes that the classes would have if no labelled row were held out."""
     rng: np.random.Generator
     options: Options = Options()
     progress: Progress = unreported
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.class_sizes)
 
 
 Predict = Callable[[Iterable[Task]], Iterator[Floats]]

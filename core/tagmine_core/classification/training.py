@@ -64,7 +64,7 @@ class Split:
 class Trainer:
     rows: Rows
     recipe: Recipe
-    n_classes: int
+    class_sizes: Ints
     seed: int
 
     def predict(self, splits: Sequence[Split], progress: Progress) -> Floats:
@@ -81,28 +81,24 @@ class Trainer:
         """Impute, select, resample and scale. Yield the attributes kept, and the task on them."""
         recipe, classifier = self.recipe, CLASSIFIERS[self.recipe.classifier]
         train, queries = _imputed(self.rows.values[split.train], self.rows.values[split.queries])
-        scores = standardized(train, queries)[0] if recipe.n_selected else None
+        z_scores = standardized(train, queries)[0] if recipe.n_selected else None
         if classifier.takes_counts and self.rows.counts is not None:
             train, queries = self.rows.counts[split.train], self.rows.counts[split.queries]
+        sizes = resampled_sizes(self.class_sizes, recipe.resampling, recipe.ratio)
         batches = split.labellings[:, None] if recipe.prepares_by_label else split.labellings[None]
         for done, labellings in enumerate(batches):
             rng = stream(self.seed, TRAINING, *split.key)
-            kept, pair = np.arange(train.shape[1]), (train, queries)
-            if scores is not None:
-                ranking = np.argsort(-chi_square(scores, labellings[0]), kind="stable")
-                kept = np.r_[np.sort(ranking[: recipe.n_selected]), kept[scores.shape[1] :]]
-                pair = train[:, kept], queries[:, kept]
+            kept, rows, asked = np.arange(train.shape[1]), train, queries
+            if z_scores is not None:
+                ranking = np.argsort(-chi_square(z_scores, labellings[0]), kind="stable")
+                kept = np.delete(kept, ranking[recipe.n_selected :])
+                rows, asked = rows[:, kept], asked[:, kept]
             if recipe.resampling != "none":
-                rows, labels = resample(
-                    pair[0], labellings[0], recipe.resampling, recipe.ratio, rng
-                )
-                pair, labellings = (rows, pair[1]), labels[None]
-            pair = classifier.scaling(*pair)
+                rows, labels = resample(rows, labellings[0], recipe.resampling, recipe.ratio, rng)
+                labellings = labels[None]
+            rows, asked = classifier.scaling(rows, asked)
             share = between(progress, done / len(batches), (done + 1) / len(batches))
-            yield (
-                kept,
-                Task(pair[0], labellings, pair[1], self.n_classes, rng, recipe.options, share),
-            )
+            yield kept, Task(rows, labellings, asked, sizes, rng, recipe.options, share)
 
 
 def chi_square(scores: Floats, labels: Ints) -> Floats:

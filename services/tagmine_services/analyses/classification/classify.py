@@ -24,6 +24,7 @@ from tagmine_services.figures import classification as figures
 from tagmine_services.results.result import Result
 
 REPEATS_TO_COMPARE = 5
+MANY_ATTRIBUTES = 1000
 WITH_INTERVALS: tuple[Metric, ...] = ("auc", "accuracy", "balanced_accuracy")
 
 
@@ -115,7 +116,7 @@ class Classify(ShardedAnalysis[ClassifyParams]):
         problem = self.problem
         rows = problem.rows(np.concatenate([problem.labelled, queries]))
         train, asked = np.split(np.arange(len(rows.values)), [len(problem.labelled)])
-        trainer = Trainer(rows, recipe, len(problem.classes), self.seed)
+        trainer = Trainer(rows, recipe, problem.sizes, self.seed)
         return trainer, Split(train, problem.labels[None], asked)
 
     def _guess(self, recipe: Recipe, progress: Progress) -> Floats:
@@ -169,6 +170,11 @@ class Classify(ShardedAnalysis[ClassifyParams]):
             notes.append(
                 "The best of several settings scores a little high by having been chosen; "
                 "a permutation test of the same list allows for that."
+            )
+        if problem.n_attributes > MANY_ATTRIBUTES and not self.params.select_features:
+            notes.append(
+                f"If the classes differ in only a few of the {problem.n_attributes:,} "
+                f"{problem.other_axis}, the rest drown those out; then try `select_features`."
             )
         if len(problem.unlabelled):
             notes.append(

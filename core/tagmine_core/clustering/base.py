@@ -1,9 +1,10 @@
 """What all clustering methods share: their input, their result and their interface."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from tagmine_core.arrays import Floats, Ints, Mask
 from tagmine_core.progress import Progress, between, unreported
 from tagmine_core.seeds import stream
+
+T = TypeVar("T")
 
 DEFAULT_SPREAD = 0.5
 
@@ -69,10 +72,13 @@ class Method(ABC):
     needs_counts: ClassVar[bool] = True
     """A method that does not need them takes counts as well as values, and values with gaps."""
     models_counts: ClassVar[bool] = False
-    """Whether the method is judged by a Poisson deviance, and not by squared distances."""
+    """Whether the method fits the counts themselves. Its centres are then shares of a total."""
     finds_k: ClassVar[bool] = False
-    """Whether the method settles its own number of clusters, whatever k it is given."""
+    """Whether the method settles its own number of clusters, by `spread`, when k is 0."""
     default_restarts: ClassVar[int] = 10
+    starts_together: ClassVar[int] = 1
+    """How many starts race each other in one `fit`, and so cannot be parted between shards."""
+    most_columns: ClassVar[float] = math.inf
     seconds_per_cell: ClassVar[float] = 1e-9
     """A rough cost of one start for each row, column and cluster, to plan shards by."""
 
@@ -84,21 +90,25 @@ class Method(ABC):
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         """Fit once, with k from 1 to the number of rows. Rows may be duplicates."""
 
-    @abstractmethod
-    def assign(self, clustering: Clustering) -> Ints:
-        """Label these rows by a fit of the same method to other rows with the same columns."""
-
     def fit(
         self, k: int, seed: int, starts: range | None = None, progress: Progress = unreported
     ) -> Clustering:
         """Return the best of the numbered starts. Ties go to the first."""
         starts = starts or range(self.default_restarts)
-        step = 1 / len(starts)
-        fits = (
-            self.start(k, stream(seed, start), between(progress, done * step, (done + 1) * step))
-            for done, start in enumerate(starts)
-        )
+        fits = (self.start(k, stream(seed, n), watch) for n, watch in steps(starts, progress))
         return min(fits, key=lambda fit: fit.objective)
+
+    def sweep(
+        self, ks: range, seed: int, starts: range | None = None, progress: Progress = unreported
+    ) -> list[Ints]:
+        """Return the labels at each k. A method may reach one k from the next, to save time."""
+        return [self.fit(k, seed, starts, watch).labels for k, watch in steps(ks, progress)]
+
+
+def steps(items: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
+    """Yield each item with the callback for its equal share of the work."""
+    for done, item in enumerate(items):
+        yield item, between(progress, done / len(items), (done + 1) / len(items))
 
 
 def cluster_numbers(clustering: Clustering) -> Ints:

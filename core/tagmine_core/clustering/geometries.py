@@ -8,17 +8,22 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from tagmine_core.arrays import Floats, Ints
+from tagmine_core.arrays import Floats
 from tagmine_core.clustering.profiles import pooled_profiles
 from tagmine_core.jit import fast_kernel
 
 Reals = NDArray[np.floating[Any]]
 """Single precision as a rule, and double where single cannot tell the centres apart."""
 
+SINGLE_RANGE = 1e12
+"""Beyond this, or its inverse, sums of squares can leave the range of single precision."""
+
 
 class Geometry(ABC):
+    precision: DTypeLike = np.float32
+
     def __init__(self, statistics: Floats) -> None:
         self.statistics = np.ascontiguousarray(statistics, np.float64)
         """For each row, the numbers whose sums over a cluster give its centre."""
@@ -34,12 +39,8 @@ class Geometry(ABC):
         return pooled_profiles(sums)
 
     def scores(self, coefficients: Reals, features: Reals) -> Reals:
-        """Return the costs less their offsets, centres by rows."""
-        return coefficients @ features.T
-
-    def own_scores(self, coefficients: Floats, features: Floats, labels: Ints) -> Floats:
-        """Return each row's score against the one centre that it is labelled with."""
-        return np.asarray(np.vecdot(coefficients[labels], features))
+        """Return the costs less their offsets. Features and scores have a column for each row."""
+        return coefficients @ features
 
 
 class ChiSquare(Geometry):
@@ -79,13 +80,10 @@ class PairwiseChiSquare(Geometry):
         return centres
 
     def scores(self, coefficients: Reals, features: Reals) -> Reals:
-        scores = np.zeros((len(coefficients), len(features)), features.dtype)
-        columns = np.ascontiguousarray(features.T)
+        scores = np.zeros((len(coefficients), features.shape[1]), features.dtype)
+        columns = np.ascontiguousarray(features)
         _add_pairs(coefficients, columns, columns.sum(axis=0), np.empty_like(columns), scores)
         return scores
-
-    def own_scores(self, coefficients: Floats, features: Floats, labels: Ints) -> Floats:
-        return np.asarray(self.scores(coefficients, features)[labels, np.arange(len(labels))])
 
 
 class Euclidean(Geometry):
@@ -96,28 +94,31 @@ class Euclidean(Geometry):
     """
 
     def __init__(self, points: Floats) -> None:
-        missing = np.isnan(points)
-        present = ~missing if missing.any() else np.ones((len(points), 1), dtype=bool)
         self.width = points.shape[1]
-        super().__init__(np.hstack([points, present]))
+        present = ~np.isnan(points)
+        self.has_gaps = not present.all()
+        if self.has_gaps:
+            self.origin = np.nansum(points, axis=0) / np.maximum(present.sum(axis=0), 1)
+        else:
+            self.origin, present = points.mean(axis=0), present[:, :1]
+        super().__init__(np.zeros((len(points), self.width + present.shape[1])))
+        self.statistics[:, self.width :] = present
         cells = self.statistics[:, : self.width]
-        cells[missing] = 0
-        self.origin = cells.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
-        cells -= self.origin
-        cells[missing] = 0
+        np.subtract(points, self.origin, out=cells, where=present if self.has_gaps else True)
+        if not 1 / SINGLE_RANGE < np.ptp(cells) < SINGLE_RANGE:
+            self.precision = np.float64
 
     def terms(self, statistics: Floats) -> tuple[Floats, Floats]:
         cells = statistics[:, : self.width]
         return statistics, np.vecdot(cells, cells)
 
     def centres(self, sums: Floats) -> Floats:
-        members = np.maximum(sums[..., self.width :], 1)
+        members = np.maximum(sums[..., self.width :], 1e-6)
         return np.asarray(sums[..., : self.width] / members + self.origin)
 
     def coefficients(self, centres: Floats) -> Floats:
         shifted = centres - self.origin
-        has_gaps = self.statistics.shape[1] > self.width + 1
-        squares = shifted**2 if has_gaps else np.vecdot(shifted, shifted)[..., None]
+        squares = shifted**2 if self.has_gaps else np.vecdot(shifted, shifted)[..., None]
         return np.concatenate([-2 * shifted, squares], axis=-1)
 
 

@@ -1,13 +1,12 @@
-"""The k-means methods. They differ only in their geometry."""
+"""The k-means methods. They share one engine, and differ only in their geometry."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from tagmine_core.arrays import Ints
-from tagmine_core.clustering import search, transforms
+from tagmine_core.clustering import transforms
 from tagmine_core.clustering.base import Clustering, Method
 from tagmine_core.clustering.geometries import (
     ChiSquare,
@@ -17,39 +16,81 @@ from tagmine_core.clustering.geometries import (
     PairwiseChiSquare,
 )
 from tagmine_core.clustering.lloyd import Partitions, Points
-from tagmine_core.progress import Progress, unreported
+from tagmine_core.clustering.search import converged, one_fewer, searched
+from tagmine_core.progress import Progress, between, tracked, unreported
 from tagmine_core.seeds import stream
+from tagmine_core.trees.pooled import damped
+
+SINGLE_RESOLUTION = 1e-5
+"""A cost is a difference of large terms. Below this share of them, single precision blurs it."""
+
+POISSON_PAPER = (
+    "Cai L, Huang H, Blackshaw S, Liu JS, Cepko C, Wong WH (2004). Clustering analysis of SAGE "
+    "data using a Poisson approach. Genome Biology 5:R51."
+)
+TRANSFORMS_PAPER = (
+    "Godichon-Baggioni A, Maugis-Rabusseau C, Rau A (2019). Clustering transformed compositional "
+    "data using K-means. Journal of Applied Statistics 46:47-65."
+)
 
 
 class Engine(Method):
+    starts_together = 10
+    seconds_per_cell = 2e-10
+
     @abstractmethod
     def geometry(self) -> Geometry: ...
 
     @cached_property
     def points(self) -> Points:
-        return Points.of(self.geometry(), np.float32)
+        geometry = self.geometry()
+        return Points.of(geometry, geometry.precision)
 
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
-        return self._fit(k, 1, rng)
+        return _clustering(self._partition(k, 1, rng, progress))
 
     def fit(
         self, k: int, seed: int, starts: range | None = None, progress: Progress = unreported
     ) -> Clustering:
         starts = starts or range(self.default_restarts)
-        return self._fit(k, len(starts), stream(seed, starts[0]))
+        return _clustering(self._partition(k, len(starts), stream(seed, starts[0]), progress))
 
-    def _fit(self, k: int, n: int, rng: np.random.Generator) -> Clustering:
-        few = search.sample(self.points, k, rng)
-        best = search.race(few, search.seeded(few, np.empty((n, 0, 0)), k, rng))
-        best = search.converged(Partitions.around(self.points, best.centres))
-        return Clustering(best.labels[0].astype(np.int64), best.centres[0], best.objectives[0])
+    def sweep(
+        self, ks: range, seed: int, starts: range | None = None, progress: Progress = unreported
+    ) -> list[Ints]:
+        """Fit the largest k, and reach each smaller one by giving up a centre."""
+        starts = starts or range(self.default_restarts)
+        rng = stream(seed, starts[0])
+        partition = self._partition(ks[-1], len(starts), rng, between(progress, 0, 0.5))
+        labels = [partition.labels[0].astype(np.int64)]
+        for _ in tracked(ks[:-1], between(progress, 0.5, 1)):
+            partition = one_fewer(partition)
+            labels.append(partition.labels[0].astype(np.int64))
+        return labels[::-1]
 
     def assign(self, clustering: Clustering) -> Ints:
+        """Label these rows by the centres of a fit to other rows."""
         return self.points.nearest(clustering.centres[None]).labels[0].astype(np.int64)
+
+    def _partition(
+        self, k: int, n_starts: int, rng: np.random.Generator, progress: Progress
+    ) -> Partitions:
+        points = self.points
+        best = searched(points, k, n_starts, rng, between(progress, 0, 0.6))
+        if best.objectives[0] < SINGLE_RESOLUTION * np.abs(points.offsets).sum():
+            points = Points.of(points.geometry, np.float64)
+            best = searched(points, k, n_starts, rng, between(progress, 0.6, 0.7))
+        return converged(points, best.centres, between(progress, 0.7, 1))
+
+
+def _clustering(partition: Partitions) -> Clustering:
+    labels = partition.labels[0].astype(np.int64)
+    return Clustering(labels, partition.centres[0], partition.exact_objective())
 
 
 class PoissonC(Engine):
-    description = "k-means with the chi-square distance between Poisson counts (PoissonC)"
+    description = "k-means with the chi-square distance between Poisson counts (after PoissonC)"
+    citations = (POISSON_PAPER,)
     models_counts = True
 
     def geometry(self) -> Geometry:
@@ -57,27 +98,31 @@ class PoissonC(Engine):
 
 
 class PoissonL(Engine):
-    description = "k-means with the Poisson likelihood (PoissonL)"
+    description = "k-means with the Poisson likelihood (after PoissonL)"
+    citations = (POISSON_PAPER,)
     models_counts = True
 
     def geometry(self) -> Geometry:
         return Deviance(self.data.matrix)
 
 
-class WeightedPoissonL(PoissonL):
-    def geometry(self) -> Geometry:
-        weights = 1 / (1 + 0.1 * self.data.matrix.mean(axis=1, keepdims=True))
-        return Deviance(self.data.matrix * weights / self.data.depths)
+class WeightedPoissonL(Engine):
+    """The start of the negative-binomial mixture. Its centres are profiles at equal depth."""
 
-    def _fit(self, k: int, n: int, rng: np.random.Generator) -> Clustering:
-        fit = super()._fit(k, n, rng)
-        profiles = fit.centres * self.data.depths
-        return replace(fit, centres=profiles / profiles.sum(axis=1, keepdims=True))
+    def geometry(self) -> Geometry:
+        return Deviance(damped(self.data.matrix) / self.data.depths)
 
 
 class TransChisq(Engine):
     description = "k-means with a chi-square on the differences between samples (after TransChisq)"
+    citations = (
+        "Kim K, Zhang S, Jiang K, Cai L, Lee IB, Feldman LJ, Huang H (2007). Measuring "
+        "similarities between gene expression profiles through new data transformations. "
+        "BMC Bioinformatics 8:29.",
+    )
     models_counts = True
+    most_columns = 1000
+    seconds_per_cell = 1e-8
 
     def geometry(self) -> Geometry:
         return PairwiseChiSquare(self.data.matrix)
@@ -89,3 +134,31 @@ class KMeans(Engine):
 
     def geometry(self) -> Geometry:
         return Euclidean(transforms.coordinates(self.data))
+
+
+class LogClr(Engine):
+    description = "Euclidean k-means on the logCLR transform of each row's proportions"
+    citations = (TRANSFORMS_PAPER,)
+
+    def geometry(self) -> Geometry:
+        return Euclidean(transforms.log_clr(self.data.matrix, self.data.depths))
+
+
+class Arcsine(Engine):
+    description = "Euclidean k-means on the arcsine of the root of each row's proportions"
+    citations = (TRANSFORMS_PAPER,)
+
+    def geometry(self) -> Geometry:
+        return Euclidean(transforms.arcsine(self.data.matrix, self.data.depths))
+
+
+class Aitchison(Engine):
+    description = "k-means with the Aitchison distance between compositions (after Simcluster)"
+    citations = (
+        "Vêncio RZN, Varuzza L, Pereira CAB, Brentani H, Shmulevich I (2007). Simcluster: "
+        "clustering enumeration gene expression data on the simplex space. "
+        "BMC Bioinformatics 8:246.",
+    )
+
+    def geometry(self) -> Geometry:
+        return Euclidean(transforms.clr(self.data.matrix, self.data.depths))

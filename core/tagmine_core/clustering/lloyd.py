@@ -13,7 +13,7 @@ Labels = NDArray[np.int32]
 
 # Rows are taken in blocks of this many numbers, which stay in the processor's cache.
 BLOCK_CELLS = 1 << 17
-LEAST_BLOCK_ROWS = 16
+LEAST_BLOCK_ROWS = 128
 
 
 def blocks(n_rows: int, width: int) -> list[slice]:
@@ -38,21 +38,22 @@ class Points:
     rows: Ints
     weights: Floats
     features: Reals
+    """A column for each row, which is the faster way round for the product."""
     offsets: Floats
 
     @classmethod
     def of(cls, geometry: Geometry, precision: DTypeLike) -> "Points":
         n_rows, width = geometry.statistics.shape
-        features, offsets = np.empty((n_rows, width), precision), np.empty(n_rows)
+        features, offsets = np.empty((width, n_rows), precision), np.empty(n_rows)
         for block in blocks(n_rows, 4 * width):
-            features[block], offsets[block] = geometry.terms(geometry.statistics[block])
+            features.T[block], offsets[block] = geometry.terms(geometry.statistics[block])
         return cls(geometry, np.arange(n_rows), np.ones(n_rows), features, offsets)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, which: Ints, weights: Floats | float = 1.0) -> "Points":
-        features, offsets = self.features.take(which, axis=0), self.offsets[which]
+        features, offsets = self.features.take(which, axis=1), self.offsets[which]
         return Points(
             self.geometry, self.rows[which], self.weights[which] * weights, features, offsets
         )
@@ -75,9 +76,22 @@ class Points:
         labels = np.empty((len(centres), len(self)), np.int32)
         best, second = np.empty((2, *labels.shape), self.features.dtype)
         for block in blocks(len(self), len(coefficients)):
-            scores = self.geometry.scores(coefficients, self.features[block])
+            scores = self.geometry.scores(coefficients, self.features[:, block])
             _two_lowest(scores, block.start, labels, best, second)
         return Nearest(labels, best, second)
+
+    def without_least_useful(self, centres: Floats, n_dropped: int) -> Floats:
+        """Drop from one set of centres, one at a time, those that their rows would miss least."""
+        scores, dropped = self.scores(centres[0]), np.zeros(centres.shape[1], dtype=bool)
+        labels = np.empty((1, len(self)), np.int32)
+        best, second = np.empty((2, *labels.shape), scores.dtype)
+        for _ in range(n_dropped):
+            _two_lowest(scores, 0, labels, best, second)
+            losses = np.bincount(labels[0], (second[0] - best[0]) * self.weights, len(dropped))
+            losses[dropped] = np.inf
+            centre = losses.argmin()
+            dropped[centre], scores[centre] = True, np.inf
+        return centres[:, ~dropped]
 
     def costs(self, scores: Reals) -> Floats:
         return np.asarray(np.maximum(scores + self.offsets, 0) * self.weights)
@@ -116,6 +130,18 @@ class Partitions:
     @property
     def objectives(self) -> Floats:
         return np.asarray((self.nearest.scores + self.points.offsets) @ self.points.weights)
+
+    def exact_objective(self) -> float:
+        """Return the first partition's cost about its own centres, in double precision."""
+        geometry, total = self.points.geometry, 0.0
+        members = np.split(
+            np.argsort(self.labels[0].astype(np.int16), kind="stable"), self.sizes[0].cumsum()[:-1]
+        )
+        for rows, coefficients in zip(members, geometry.coefficients(self.centres[0]), strict=True):
+            for block in blocks(len(rows), 4 * len(coefficients)):
+                features, offsets = geometry.terms(geometry.statistics[rows[block]])
+                total += (geometry.scores(coefficients[None], features.T) + offsets).sum()
+        return max(float(total), 0)
 
     def step(self) -> int:
         """Move each row to its nearest centre, and say how many moved."""

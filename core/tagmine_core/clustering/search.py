@@ -1,4 +1,8 @@
-"""Finding a good k-means partition: seed, race, relocate, converge."""
+"""Finding a good k-means partition: seed, race, relocate, converge.
+
+The best of ten starts still misses the optimum by a few percent, with two centres in one cloud and
+none in another. So the starts only race for a few steps, and the time saved goes to moving centres.
+"""
 
 import math
 
@@ -8,81 +12,118 @@ from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.geometries import Reals
 from tagmine_core.clustering.lloyd import Partitions, Points
 from tagmine_core.jit import fast_kernel, kernel
+from tagmine_core.progress import Progress, between, tracked, unreported
 
-LEAST_SAMPLE = 3000
-SAMPLE_PER_CLUSTER = 200
-STEPS_PER_LAP = 3
+SAMPLE_PER_CLUSTER = 400
+SAMPLE_ROWS = (4000, 40_000)
+PILOT_CENTRES = 8
+LAP = 3
+"""The steps that are made before partitions are compared."""
 STILL = 0.002
-MOST_STEPS = 30
-MOST_ROUNDS = 30
-BORDER = 0.125
+MOST_RELOCATED = 16
+PATIENCE = 4
+WORTHWHILE_GAIN = 1e-4
+BORDER_SHARE = 0.15
+BORDER_ROWS = 4000
+ROUNDS = (10, 100)
+CONVERGING_CELLS = 3e9
+"""Rounds times rows, columns and clusters: only the largest tables stop short of convergence."""
 
 
-def sample(points: Points, k: int, rng: np.random.Generator) -> Points:
-    """Return weighted points that stand for all. The costlier a row, the likelier it is drawn."""
-    size = max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * k)
-    if len(points) < 1.5 * size:
-        return points
-    pilot = points.take(rng.choice(len(points), size, replace=False))
-    centres = seeded(pilot, np.empty((1, 0, 0)), min(k, 8), rng)
-    costs = points.costs(points.nearest(centres).scores[0]) + 1e-300
-    importance = costs / costs.mean() + 0.25
-    chances = np.zeros(len(points))
-    for _ in range(4):
-        certain = chances == 1
-        chances = np.minimum(importance * (size - certain.sum()) / importance[~certain].sum(), 1)
-    drawn = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0))
-    return points.take(drawn, 1 / chances[drawn])
+def searched(
+    points: Points, k: int, n_starts: int, rng: np.random.Generator, progress: Progress
+) -> Partitions:
+    """Return the best partition found, of the points or of a sample that stands for them."""
+    few = _sample(points, k, rng)
+    first = few.centres_at(rng.integers(len(few), size=(n_starts, 1)))
+    centres = _seeded(few, first, few.scores(first)[:, 0], k - 1, rng, between(progress, 0, 0.2))
+    rivals = Partitions.around(few, centres)
+    for _ in tracked(range((n_starts - 1).bit_length()), between(progress, 0.2, 0.5)):
+        rivals = rivals.settle(LAP).best((len(rivals) + 1) // 2)
+    return _relocated(rivals.settle(3 * LAP, STILL), n_starts, rng, between(progress, 0.5, 1))
 
 
-def seeded(
-    points: Points,
-    centres: Floats,
-    more: int,
-    rng: np.random.Generator,
-    scores: Reals | None = None,
-) -> Floats:
-    """Add `more` centres to each set by greedy k-means++: the best of a few costly rows."""
-    n_sets, k, _ = centres.shape
-    trials = 2 + int(math.log(k + more))
-    added = []
-    if scores is None:
-        added.append(points.centres_at(rng.integers(len(points), size=n_sets)))
-        scores = points.scores(added[0])
-    else:
-        scores = scores.copy()
-    weights = points.weights.astype(scores.dtype)
-    while len(added) < more:
-        drawn = np.empty((n_sets, trials), np.int64)
-        _draw(scores, points.offsets, points.weights, np.sort(rng.random(drawn.shape)), drawn)
-        candidates = points.centres_at(drawn)
-        winners = _adopt_best(points.scores(candidates), weights, scores)
-        added.append(candidates[np.arange(n_sets), winners])
-    new = np.stack(added, axis=1)
-    return np.concatenate([centres, new], axis=1) if k else new
-
-
-def race(points: Points, centres: Floats) -> Partitions:
-    """Step all the sets of centres, dropping the worse half after every lap."""
-    rivals = Partitions.around(points, centres)
-    while len(rivals) > 1:
-        rivals = rivals.settle(STEPS_PER_LAP).best((len(rivals) + 1) // 2)
-    return rivals.settle(MOST_STEPS, STILL)
-
-
-def converged(partition: Partitions) -> Partitions:
+def converged(points: Points, centres: Floats, progress: Progress) -> Partitions:
     """Step until no row moves. Between steps on all rows, those near a border step alone."""
-    points = partition.points
-    if len(points) < LEAST_SAMPLE:
-        return partition.settle(10 * MOST_STEPS)
-    for _ in range(MOST_ROUNDS):
+    partition = Partitions.around(points, centres)
+    rounds = int(np.clip(CONVERGING_CELLS / (len(points) * centres.size), *ROUNDS))
+    if len(points) < BORDER_ROWS:
+        return partition.settle(LAP * rounds)
+    for _ in tracked(range(rounds), progress):
         if not partition.step():
             break
         best, second = partition.nearest.scores[0], partition.nearest.runners_up[0]
         margins = (second - best) / (np.abs(second + points.offsets) + 1e-300)
-        border = np.flatnonzero(margins <= np.quantile(margins[:: len(points) // 1000], BORDER))
-        partition.labels[:, border] = partition.among(border).settle(MOST_STEPS).labels
+        narrow = np.quantile(margins[:: len(points) // 1000], BORDER_SHARE, method="lower")
+        border = np.flatnonzero(margins <= narrow)
+        partition.labels[:, border] = partition.among(border).settle(4 * LAP).labels
     return partition
+
+
+def one_fewer(partition: Partitions) -> Partitions:
+    """Give up the least useful centre, and let the others settle."""
+    centres = partition.points.without_least_useful(partition.centres, 1)
+    return Partitions.around(partition.points, centres).settle(3 * LAP, 2 * STILL)
+
+
+def _sample(points: Points, k: int, rng: np.random.Generator) -> Points:
+    """Return weighted points that stand for all. The costlier a row, the likelier it is drawn."""
+    size = int(np.clip(SAMPLE_PER_CLUSTER * k, *SAMPLE_ROWS))
+    if len(points) < 1.5 * size:
+        return points
+    pilots = points.centres_at(rng.integers(len(points), size=(1, PILOT_CENTRES)))
+    costs = points.costs(points.nearest(pilots).scores[0]) + 1e-300
+    importance = costs / costs.mean() + 0.25
+    chances = np.zeros(len(points))
+    # No chance can pass 1, so what the costliest rows cannot use goes to the others.
+    for _ in range(3):
+        sure = chances == 1
+        chances = np.minimum(importance * (size - sure.sum()) / importance[~sure].sum(), 1)
+    drawn = np.flatnonzero(rng.random(len(points)) < chances)
+    return points.take(drawn, 1 / chances[drawn])
+
+
+def _seeded(
+    points: Points,
+    centres: Floats,
+    scores: Reals,
+    more: int,
+    rng: np.random.Generator,
+    progress: Progress = unreported,
+) -> Floats:
+    """Add to each set of centres by greedy k-means++. `scores` are the rows' best so far."""
+    sets, scores, weights = (
+        np.arange(len(centres)),
+        scores.copy(),
+        points.weights.astype(scores.dtype),
+    )
+    drawn = np.empty((len(sets), 2 + int(math.log(centres.shape[1] + more))), np.int64)
+    parts = [centres]
+    for uniforms in tracked(list(np.sort(rng.random((more, *drawn.shape)))), progress):
+        _draw(scores, points.offsets, points.weights, uniforms, drawn)
+        candidates = points.centres_at(drawn)
+        winners = _adopt_best(points.scores(candidates), weights, scores)
+        parts.append(candidates[sets, winners, None])
+    return np.concatenate(parts, axis=1)
+
+
+def _relocated(
+    best: Partitions, tries: int, rng: np.random.Generator, progress: Progress
+) -> Partitions:
+    """Add centres where the cost is high, drop the least useful, and keep the change if it pays."""
+    points, k, failures = best.points, best.sizes.shape[1], 0
+    n_moved = min(max(2, k // 3), MOST_RELOCATED, len(points) - k)
+    for _ in tracked(range(tries if k > 1 and n_moved else 0), progress):
+        more = _seeded(points, best.centres, best.nearest.scores, n_moved, rng)
+        crowded = Partitions.around(points, more).settle(LAP)
+        centres = points.without_least_useful(crowded.centres, n_moved)
+        rival = Partitions.around(points, centres).settle(2 * LAP, STILL)
+        before, after = best.settle(1).objectives[0], rival.objectives[0]
+        best = rival if after < before else best
+        failures = 0 if after < before * (1 - WORTHWHILE_GAIN) else failures + 1
+        if failures == PATIENCE:
+            break
+    return best
 
 
 @kernel

@@ -1,0 +1,80 @@
+"""Curves over k, each made of numbered pieces that can be computed anywhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tagmine_core.arrays import Floats
+from tagmine_core.clustering.automatic_k import (
+    N_PASSES,
+    ChosenK,
+    LikelihoodCurve,
+    chosen_k,
+    likelihood_curve,
+)
+from tagmine_core.clustering.base import Method, Observations
+from tagmine_core.clustering.merit import column_folds, merits_without
+from tagmine_core.progress import Progress
+from tagmine_core.seeds import stream
+
+USUAL_K_MAX = 20
+USUAL_RESTARTS = 5
+MERIT_ROWS = 5000
+MERIT_ROWS_PER_CLUSTER = 50
+
+
+@dataclass(frozen=True)
+class MeritFolds:
+    """The figure of merit. A piece leaves out one fold of the columns."""
+
+    method: type[Method]
+    ks: range
+    restarts: int
+    seed: int
+
+    @property
+    def most_rows(self) -> int:
+        return max(MERIT_ROWS, MERIT_ROWS_PER_CLUSTER * self.ks[-1])
+
+    def n_pieces(self, n_columns: int) -> int:
+        return len(column_folds(n_columns))
+
+    def seconds(self, n_rows: int, n_columns: int) -> float:
+        cells = min(n_rows, self.most_rows) * n_columns * sum(self.ks) * self.restarts
+        return self.n_pieces(n_columns) * (
+            cells * self.method.seconds_per_cell + 4e-4 * len(self.ks)
+        )
+
+    def piece(self, data: Observations, index: int, progress: Progress) -> Floats:
+        n_rows, n_columns = data.matrix.shape
+        if n_rows > self.most_rows:
+            data = data.rows(
+                np.sort(stream(self.seed).choice(n_rows, self.most_rows, replace=False))
+            )
+        columns, starts = column_folds(n_columns)[index], range(self.restarts)
+        return merits_without(self.method, data, columns, self.ks, self.seed, starts, progress)
+
+    def joined(self, pieces: Sequence[Floats]) -> Floats:
+        return np.asarray(np.sum(pieces, axis=0))
+
+
+@dataclass(frozen=True)
+class LikelihoodPasses:
+    """The likelihood rule for counts. A piece is one pass from many clusters down to one."""
+
+    ks: range
+    seed: int
+
+    def n_pieces(self, n_columns: int) -> int:
+        return N_PASSES
+
+    def seconds(self, n_rows: int, n_columns: int) -> float:
+        return N_PASSES * (0.03 + 5e-7 * min(n_rows, 4000) * n_columns)
+
+    def piece(self, data: Observations, index: int, progress: Progress) -> Floats:
+        curve = likelihood_curve(data, stream(self.seed, index), self.ks[-1], progress)
+        return np.array(list(vars(curve).values()))
+
+    def joined(self, pieces: Sequence[Floats]) -> ChosenK:
+        return chosen_k([LikelihoodCurve(*piece) for piece in pieces], self.ks[0], self.ks[-1])

@@ -1,0 +1,145 @@
+"""The `cluster` analysis."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tagmine_core.arrays import Ints
+from tagmine_core.clustering.automatic_k import FINEST_K
+from tagmine_core.clustering.base import DEFAULT_SPREAD, Clustering, Method, steps
+from tagmine_core.clustering.curves import USUAL_K_MAX, USUAL_RESTARTS, LikelihoodPasses, MeritFolds
+from tagmine_core.clustering.kmeans import KMeans
+from tagmine_core.progress import Progress, between
+from tagmine_services.analyses.base import Part, ShardedAnalysis, split
+from tagmine_services.analyses.cluster.choice import Choice
+from tagmine_services.analyses.cluster.outcome import Outcome
+from tagmine_services.analyses.cluster.params import ClusterParams
+from tagmine_services.analyses.cluster.rows import Rows
+from tagmine_services.errors import InputError
+from tagmine_services.results.result import Result
+
+
+class Cluster(ShardedAnalysis[ClusterParams]):
+    """Groups features with the same profile over the samples, or samples that are alike.
+
+    Counts are compared by shape and not by level, with their sampling noise taken into account.
+    """
+
+    name = "cluster"
+    params_model = ClusterParams
+    gives = ("k", "clustering")
+    examples = (
+        {"label": "module"},
+        {"method": "poissonc", "k": 4, "condition": "time"},
+        {"method": "transchisq", "k": 4},
+        {"method": "poisson_mixture", "k": 4},
+        {"method": "aitchison", "k": 2, "axis": "samples", "label": "group"},
+    )
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.data, self.params)
+
+    def check(self) -> ClusterParams:
+        params, rows, method = self.params, self.rows, self.rows.method
+        rows.check(least_columns=2)
+        if params.label and not any(self.data.column(params.axis, params.label)):
+            msg = f"The column {params.label!r} is empty for these {params.axis}; use another."
+            raise InputError(msg, column=params.label)
+        if params.spread and not method.finds_k:
+            msg = f"`spread` has no meaning for {rows.method_name!r}; leave it out, or use 'pgsom'."
+            raise InputError(msg)
+        if params.k != "auto":
+            distinct = rows.n_distinct(params.k)
+            bound = f"there are only {distinct:,} distinct {params.axis} to cluster"
+            rows.check_k("k", params.k, distinct, bound)
+        filled = {
+            "method": rows.method_name,
+            "restarts": params.restarts or method.default_restarts,
+            "spread": (params.spread or DEFAULT_SPREAD) if method.finds_k else None,
+        }
+        return params.model_copy(update=filled)
+
+    def plan(self) -> list[range]:
+        """Share out the search for k if there is one, and the starts if not."""
+        n_rows, n_columns = self.rows.shape
+        if curve := self._curve:
+            return split(curve.n_pieces(n_columns), curve.seconds(n_rows, n_columns))
+        cells = n_rows * n_columns * self._given_k * len(self._heats) * len(self._heats[0])
+        return split(len(self._heats), cells * self.rows.method.seconds_per_cell)
+
+    def run_shard(self, units: range, progress: Progress) -> Part:
+        if curve := self._curve:
+            data = self.rows.observations
+            return {
+                "pieces": np.array([curve.piece(data, *step) for step in steps(units, progress)])
+            }
+        return _packed(self._best(self._given_k, [self._heats[unit] for unit in units], progress))
+
+    def combine(self, parts: Sequence[Part], progress: Progress) -> Result:
+        if curve := self._curve:
+            pieces = [piece for part in parts for piece in part["pieces"]]
+            if isinstance(curve, LikelihoodPasses):
+                choice = Choice.by_likelihood(curve.joined(pieces), curve.ks)
+            else:
+                choice = Choice.by_knee(curve.joined(pieces), curve.ks)
+            fit = self._best(choice.k, self._heats, between(progress, 0, 0.6))
+        else:
+            choice, fit = None, min(map(_unpacked, parts), key=lambda fit: fit.objective)
+        return Outcome(self.rows, self.params, fit, choice, self.seed).result(
+            between(progress, 0.6, 1)
+        )
+
+    def labels(self, progress: Progress) -> Ints:
+        """Fit at the given k, or as near as the rows allow. A row that is left out gets -1."""
+        labels = np.full(len(self.rows.kept), -1)
+        if n_rows := self.rows.shape[0]:
+            k = min(self._given_k, n_rows)
+            labels[self.rows.kept] = self._best(k, self._heats, progress).labels
+        return labels
+
+    @property
+    def _given_k(self) -> int:
+        return 0 if self.params.k == "auto" else self.params.k
+
+    @cached_property
+    def _curve(self) -> LikelihoodPasses | MeritFolds | None:
+        if self.params.k != "auto" or self.rows.method.finds_k:
+            return None
+        n_rows = self.rows.shape[0]
+        if self.rows.are_counts:
+            return LikelihoodPasses(range(1, min(FINEST_K, n_rows) + 1), self.seed)
+        return MeritFolds(
+            KMeans, range(1, max(min(USUAL_K_MAX + 1, n_rows), 2)), USUAL_RESTARTS, self.seed
+        )
+
+    @cached_property
+    def _heats(self) -> list[range]:
+        """The starts, in the groups that run together."""
+        method = self.rows.method
+        starts, size = (
+            range(self.params.restarts or method.default_restarts),
+            method.starts_together,
+        )
+        return [starts[first : first + size] for first in starts[::size]]
+
+    @cached_property
+    def _method(self) -> Method:
+        return self.rows.method(self.rows.observations, self.params.spread or DEFAULT_SPREAD)
+
+    def _best(self, k: int, heats: Sequence[range], progress: Progress) -> Clustering:
+        fits = (self._method.fit(k, self.seed, *step) for step in steps(heats, progress))
+        return min(fits, key=lambda fit: fit.objective)
+
+
+def _packed(fit: Clustering) -> Part:
+    fields = {name: value for name, value in vars(fit).items() if value is not None}
+    details = fields.pop("details")
+    return {name: np.asarray(value) for name, value in (fields | details).items()}
+
+
+def _unpacked(part: Part) -> Clustering:
+    details = dict(part)
+    labels, centres, objective = (details.pop(name) for name in ("labels", "centres", "objective"))
+    return Clustering(labels, centres, float(objective), details.pop("confidence", None), details)

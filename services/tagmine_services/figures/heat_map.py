@@ -1,0 +1,101 @@
+"""A matrix as coloured cells."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tagmine_core.arrays import Floats
+from tagmine_core.clustering.profiles import cluster_means
+from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.results.result import Spec
+
+MOST_CELLS = 12_000
+MOST_LINES = 300
+MOST_COLUMNS = 150
+LABEL_PIXELS = 11
+WIDTH, HEIGHT = 640, 660
+CLIPPED = 0.02
+
+
+def most_lines(n_columns: int) -> int:
+    """Return how many rows are drawn one by one, beside this many columns."""
+    return min(MOST_LINES, MOST_CELLS // min(n_columns, MOST_COLUMNS))
+
+
+def heat_map(
+    values: Floats, row_names: Sequence[str], column_names: Sequence[str], *, legend: str
+) -> Spec:
+    """Draw `values` in their order, averaging neighbours where there are too many to draw.
+
+    Names have to be distinct. Colours diverge from zero if there are values on both sides of it.
+    """
+    values, rows = _binned(values, row_names, most_lines(len(column_names)))
+    transposed, columns = _binned(values.T, column_names, MOST_COLUMNS)
+    cell_width = min(WIDTH // len(columns), 36)
+    cell_height = min(HEIGHT // len(rows), 16)
+    x = nominal("column", None, axis=_axis(cell_width, labelAngle=-90))
+    y = nominal("row", None, axis=_axis(cell_height, orient="right"))
+    colour = quantitative("value", legend, scale=_scale(transposed))
+    return {
+        **long_form({"row": rows}, {"value": transposed.T}, column=columns),
+        "width": cell_width * len(columns),
+        "height": cell_height * len(rows),
+        "mark": {"type": "rect", "invalid": "break-paths-show-domains"},
+        "encoding": {"x": x, "y": y, "color": colour, "tooltip": tooltip(y, x, colour)},
+    }
+
+
+def long_form(
+    of_row: dict[str, Sequence[object]], matrices: dict[str, Floats], **of_column: Sequence[object]
+) -> Spec:
+    """Return the data and transforms that give a record for each cell of `matrices`.
+
+    The data has a record for each row, which is a fifth of the size and far quicker to make.
+    """
+    places = list(range(len(next(iter(of_column.values())))))
+    lists = {name: plain_rows(matrix) for name, matrix in matrices.items()}
+    fields = {**of_row, **lists}
+    records = [
+        dict(zip(fields, row, strict=True), place=places)
+        for row in zip(*fields.values(), strict=True)
+    ]
+    columns = {"data": inline(place=places, **of_column), "key": "place", "fields": list(of_column)}
+    return {
+        "data": {"values": records},
+        "transform": [{"flatten": ["place", *matrices]}, {"lookup": "place", "from": columns}],
+    }
+
+
+def plain_rows(matrix: Floats) -> list[list[float | None]]:
+    cells = [record["cell"] for record in inline(cell=matrix)["values"]]
+    width = matrix.shape[1]
+    return [cells[start : start + width] for start in range(0, len(cells), width)]
+
+
+def _binned(values: Floats, names: Sequence[str], most: int) -> tuple[Floats, list[str]]:
+    if len(names) <= most:
+        return values, list(names)
+    bins = np.arange(len(names)) * most // len(names)
+    firsts, sizes = np.searchsorted(bins, np.arange(most)), np.bincount(bins)
+    labels = [
+        f"{names[first]} and {size - 1} more" if size > 1 else names[first]
+        for first, size in zip(firsts, sizes, strict=True)
+    ]
+    return cluster_means(values, bins, most), labels
+
+
+def _axis(cell_pixels: int, **more: object) -> Spec | None:
+    if cell_pixels < LABEL_PIXELS - 2:
+        return None
+    size = min(cell_pixels, LABEL_PIXELS)
+    return {"ticks": False, "domain": False, "labelFontSize": size, "labelPadding": 4} | more
+
+
+def _scale(values: Floats) -> Spec:
+    """A few extreme cells would otherwise leave the rest one colour."""
+    present = values[np.isfinite(values)]
+    low, high = np.quantile(present, [CLIPPED / 2, 1 - CLIPPED / 2]) if present.size else (0, 0)
+    if low < 0 < high:
+        reach = float(max(-low, high))
+        return {"domain": [-reach, reach], "domainMid": 0, "clamp": True}
+    return {"domain": [float(low), float(high)], "clamp": True} if low < high else {}

@@ -5,7 +5,7 @@ from typing import Any
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.classification.classify import Classify
 from tagmine_services.analyses.classification.permutations import PermutationTest
-from tagmine_services.analyses.cluster import Cluster
+from tagmine_services.analyses.cluster import ChooseK, Cluster
 from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
@@ -27,6 +27,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     PermutationTest,
     MapTags,
     Cluster,
+    ChooseK,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -15,13 +15,13 @@ from tagmine_core.jit import fast_kernel, kernel
 from tagmine_core.progress import Progress, between, tracked, unreported
 
 SAMPLE_PER_CLUSTER = 400
-SAMPLE_ROWS = (4000, 40_000)
+SAMPLE_ROWS = (12_000, 40_000)
 PILOT_CENTRES = 8
 LAP = 3
 """The steps that are made before partitions are compared."""
 STILL = 0.002
 MOST_RELOCATED = 16
-PATIENCE = 4
+PATIENCE = 5
 WORTHWHILE_GAIN = 1e-4
 BORDER_SHARE = 0.15
 BORDER_ROWS = 4000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tagmine_core.arrays import Floats, Ints
+from tagmine_core.arrays import Floats, Ints, Mask
 from tagmine_services.figures.heat_map import heat_map, long_form
 from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
 from tagmine_services.results.result import Figure, Spec
@@ -35,6 +35,7 @@ class Columns:
     names: Sequence[str]
     title: str
     times: Floats | None = None
+    time_title: str = "Time"
 
 
 def evenly(n: int, most: int) -> Ints:
@@ -55,37 +56,43 @@ def profile_figure(members: Members, profiles: Floats, sizes: Ints, columns: Col
     """Draw a panel for each cluster of `members`. `profiles` and `sizes` start at cluster 1."""
     n_panels = int(members.clusters.max())
     per_panel = min(LINES_PER_PANEL, MOST_LINE_POINTS // profiles[:n_panels].size)
-    lines = some_members(members.clusters, [per_panel] * n_panels)
+    lines = some_members(members.clusters * _typical(members, profiles), [per_panel] * n_panels)
     bands = np.array([_band(members.values[members.clusters == n + 1]) for n in range(n_panels)])
     names = np.array([f"Cluster {n + 1} ({size:,})" for n, size in enumerate(sizes[:n_panels])])
     places = range(len(columns.names)) if columns.times is None else columns.times.tolist()
+    values = np.vstack([profiles[:n_panels], members.values[lines]])
     data = long_form(
         {
             "cluster": [*names.tolist(), *names[members.clusters[lines] - 1].tolist()],
             "member": [None] * n_panels + [members.ids[line] for line in lines],
         },
-        {"value": np.vstack([profiles[:n_panels], members.values[lines]])},
+        {"value": values, "low": bands[:, 0], "high": bands[:, 1]},
         column=columns.names,
         time=places,
     )
-    spreads = long_form({}, {"low": bands[:, 0], "high": bands[:, 1]}, column=columns.names)
-    for record, spread in zip(data["data"]["values"], spreads["data"]["values"], strict=False):
-        record |= spread
-    data["transform"][0]["flatten"] += ["low", "high"]
+    x_axes = "shared" if columns.times is None else "independent"
     across = 4 if len(columns.names) <= 18 or columns.times is not None else 3
     spec = data | {
         "facet": nominal("cluster", None),
         "columns": across,
         "spec": _panel(columns, members.measure, PAGE_WIDTH // across - 55),
-        "resolve": {"scale": {"y": "independent"}},
+        "resolve": {"scale": {"y": "independent"}, "axis": {"x": x_axes}},
     }
     caption = (
         "Each panel is a cluster, with its number of members. The heavy line is its profile, the "
-        "band holds the middle 80% of its members, and the grey lines are a few of them."
+        "band holds the middle 80% of its members, and the grey lines are typical ones."
     )
     if n_panels < len(sizes):
         caption += f" Only the {n_panels} largest of the {len(sizes)} clusters are drawn."
     return Figure("Cluster profiles", caption, spec)
+
+
+def _typical(members: Members, profiles: Floats) -> Mask:
+    """Leave out the quarter of each cluster that strays furthest, which would squash its panel."""
+    strays = np.nan_to_num(np.abs(members.values - profiles[members.clusters - 1])).max(axis=1)
+    by_cluster = np.split(strays, np.flatnonzero(np.diff(members.clusters)) + 1)
+    limits = np.array([np.quantile(part, 0.75, method="higher") for part in by_cluster])
+    return np.asarray(strays <= limits[members.clusters - 1])
 
 
 def _band(values: Floats) -> Floats:
@@ -101,7 +108,7 @@ def _panel(columns: Columns, measure: str, width: int) -> Spec:
         "axis": {"labelOverlap": "greedy", "labelFontSize": 9, "ticks": False, "labelPadding": 4}
     }
     if columns.times is not None:
-        x = quantitative("time", columns.title, scale={"zero": False, "nice": False})
+        x = quantitative("time", columns.time_title, scale={"zero": False, "nice": False})
     y = quantitative("value", measure, scale={"zero": False}, axis={"tickCount": 4})
     member = nominal("member", "Member")
     is_profile, is_member = ([{"filter": f"datum.member {test} null"}] for test in ("==", "!="))
@@ -118,7 +125,11 @@ def _panel(columns: Columns, measure: str, width: int) -> Spec:
         },
         {
             "transform": is_profile,
-            "mark": {"type": "line", "strokeWidth": 2, "point": {"size": 14}},
+            "mark": {
+                "type": "line",
+                "strokeWidth": 2,
+                "point": {"size": min(14, 300 // len(columns.names))},
+            },
             "encoding": {"y": y, "tooltip": tooltip(name, y)},
         },
     ]
@@ -128,6 +139,7 @@ def _panel(columns: Columns, measure: str, width: int) -> Spec:
 def clustered_heat_map(members: Members, columns: Columns, n_members: int) -> Figure:
     """Draw the members as lines, with each cluster ruled off and named in the margin."""
     cells = heat_map(members.values, members.ids, columns.names, legend=members.measure)
+    cells["encoding"]["x"]["title"] = columns.title
     width, height = cells.pop("width"), cells.pop("height")
     numbers, lines = np.unique(members.clusters, return_counts=True)
     ends = np.cumsum(lines) * height / lines.sum()
@@ -142,6 +154,8 @@ def clustered_heat_map(members: Members, columns: Columns, n_members: int) -> Fi
     }
     spec = {"width": width, "height": height, "layer": [cells, rules, names]}
     caption = "Each line is one member, and the clusters are ruled off."
+    if np.isnan(members.values).any():
+        caption += " Missing values are grey."
     if len(members.ids) < n_members:
         caption += (
             f" {len(members.ids)} of the {n_members:,} members are drawn, with small clusters "

@@ -1,19 +1,21 @@
 """A matrix as coloured cells."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.profiles import cluster_means
 from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.figures.theme import MUTED
 from tagmine_services.results.result import Spec
 
 MOST_CELLS = 12_000
 MOST_LINES = 300
 MOST_COLUMNS = 150
-LABEL_PIXELS = 11
-WIDTH, HEIGHT = 640, 660
+LABEL_PIXELS = (8, 11)
+WIDTH, HEIGHT = 680, 660
 CLIPPED = 0.02
 
 
@@ -33,15 +35,17 @@ def heat_map(
     transposed, columns = _binned(values.T, column_names, MOST_COLUMNS)
     cell_width = min(WIDTH // len(columns), 36)
     cell_height = min(HEIGHT // len(rows), 16)
-    x = nominal("column", None, axis=_axis(cell_width, labelAngle=-90))
-    y = nominal("row", None, axis=_axis(cell_height, orient="right"))
+    x = nominal("column", None, axis=_axis(cell_width, labelAngle=-90, labelOverlap="greedy"))
+    y_axis = _axis(cell_height, orient="right") if cell_height >= LABEL_PIXELS[0] else None
+    y = nominal("row", None, axis=y_axis)
     colour = quantitative("value", legend, scale=_scale(transposed))
+    missing = {"condition": {"test": "!isValid(datum.value)", "value": MUTED}}
     return {
         **long_form({"row": rows}, {"value": transposed.T}, column=columns),
         "width": cell_width * len(columns),
         "height": cell_height * len(rows),
-        "mark": {"type": "rect", "invalid": "break-paths-show-domains"},
-        "encoding": {"x": x, "y": y, "color": colour, "tooltip": tooltip(y, x, colour)},
+        "mark": {"type": "rect", "invalid": "show"},
+        "encoding": {"x": x, "y": y, "color": colour | missing, "tooltip": tooltip(y, x, colour)},
     }
 
 
@@ -51,14 +55,12 @@ def long_form(
     """Return the data and transforms that give a record for each cell of `matrices`.
 
     The data has a record for each row, which is a fifth of the size and far quicker to make.
+    A matrix with fewer rows than the others is null in the rest.
     """
     places = list(range(len(next(iter(of_column.values())))))
-    lists = {name: plain_rows(matrix) for name, matrix in matrices.items()}
-    fields = {**of_row, **lists}
-    records = [
-        dict(zip(fields, row, strict=True), place=places)
-        for row in zip(*fields.values(), strict=True)
-    ]
+    fields = of_row | {name: _plain_rows(matrix) for name, matrix in matrices.items()}
+    rows = zip_longest(*fields.values(), fillvalue=list[object]())
+    records = [dict(zip(fields, row, strict=True), place=places) for row in rows]
     columns = {"data": inline(place=places, **of_column), "key": "place", "fields": list(of_column)}
     return {
         "data": {"values": records},
@@ -66,7 +68,7 @@ def long_form(
     }
 
 
-def plain_rows(matrix: Floats) -> list[list[float | None]]:
+def _plain_rows(matrix: Floats) -> Sequence[object]:
     cells = [record["cell"] for record in inline(cell=matrix)["values"]]
     width = matrix.shape[1]
     return [cells[start : start + width] for start in range(0, len(cells), width)]
@@ -84,10 +86,8 @@ def _binned(values: Floats, names: Sequence[str], most: int) -> tuple[Floats, li
     return cluster_means(values, bins, most), labels
 
 
-def _axis(cell_pixels: int, **more: object) -> Spec | None:
-    if cell_pixels < LABEL_PIXELS - 2:
-        return None
-    size = min(cell_pixels, LABEL_PIXELS)
+def _axis(cell_pixels: int, **more: object) -> Spec:
+    size = int(np.clip(cell_pixels - 1, *LABEL_PIXELS))
     return {"ticks": False, "domain": False, "labelFontSize": size, "labelPadding": 4} | more
 
 

@@ -34,6 +34,8 @@ class Cluster(ShardedAnalysis[ClusterParams]):
         {"method": "poissonc", "k": 4, "condition": "time"},
         {"method": "transchisq", "k": 4},
         {"method": "poisson_mixture", "k": 4},
+        {"method": "poissons_hc", "k": 4},
+        {"method": "sota", "k": 4},
         {"method": "aitchison", "k": 2, "axis": "samples", "label": "group"},
     )
 

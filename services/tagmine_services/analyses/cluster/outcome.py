@@ -17,6 +17,7 @@ from tagmine_services.analyses.cluster.choice import Choice
 from tagmine_services.analyses.cluster.params import ClusterParams
 from tagmine_services.analyses.cluster.profiles import Profiles, SampleProfiles
 from tagmine_services.analyses.cluster.rows import Rows
+from tagmine_services.analyses.cluster.structure import Structure
 from tagmine_services.analyses.cluster.tables import composition_table
 from tagmine_services.figures.clusters import composition_figure
 from tagmine_services.results.result import Result
@@ -62,10 +63,11 @@ class Outcome:
 
     def result(self, progress: Progress) -> Result:
         rows, label = self.rows, self.params.label
-        columns = {"cluster": self.clusters, "confidence": self.confidence}
+        structure = Structure(rows, self.fit, self.clusters)
+        columns = {"cluster": self.clusters, "confidence": self.confidence} | structure.columns()
         assignments = rows.data.table(self.params.axis, columns, kept=rows.kept, reason=rows.reason)
-        tables = {"assignments": assignments} | self.profiles.tables()
-        figures = self.profiles.figures()
+        tables = {"assignments": assignments} | self.profiles.tables() | structure.tables()
+        figures = self.profiles.figures() | structure.figures()
         if label:
             labels = np.array(rows.data.column(self.params.axis, label), dtype=object)[rows.kept]
             tables["composition"] = composition_table(self.clusters, labels.tolist())

@@ -1,6 +1,6 @@
 """The profiles of clusters on the scale that readers see them, and the figures drawn from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,10 +61,11 @@ class Profiles:
         conditions = self.rows.conditions
         shown = conditions.shown[evenly(len(conditions.names), MOST_COLUMNS)]
         names = [conditions.names[index] for index in shown]
-        columns = Columns(names, self.rows.column_noun.capitalize())
+        condition = self.rows.params.condition or "Sample"
+        columns = Columns(names, condition if isinstance(condition, str) else ", ".join(condition))
         if conditions.times is not None:
             title = "Time (minutes)" if as_numbers(names) is None else columns.title
-            columns = Columns(names, title, conditions.times[shown])
+            columns = replace(columns, times=conditions.times[shown], time_title=title)
         banded, lines = self._banded(), self._lines(len(shown))
         data = self.rows.observations
         shapes, cells = coordinates(data.rows(banded)), data.matrix[lines]

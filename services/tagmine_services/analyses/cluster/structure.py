@@ -1,0 +1,129 @@
+"""What maps and trees add to a clustering: their nodes, the grid, and the tree over the nodes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from tagmine_core.arrays import Ints
+from tagmine_core.clustering.base import Clustering
+from tagmine_core.clustering.profiles import cluster_means
+from tagmine_core.clustering.transforms import coordinates
+from tagmine_core.trees.tree import Tree
+from tagmine_services.analyses.cluster.rows import Rows
+from tagmine_services.analyses.tree.cut import merges_table
+from tagmine_services.figures.dendrogram import dendrogram
+from tagmine_services.figures.map_grid import map_grid
+from tagmine_services.results.result import Figure
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Empty for a fit whose details hold neither a grid nor a tree."""
+
+    rows: Rows
+    fit: Clustering
+    clusters: Ints
+    """Each row's cluster, numbered from 1."""
+
+    def columns(self) -> dict[str, Ints]:
+        """The columns to add to `assignments`."""
+        return {"node": self._nodes + 1} if self._has_grid else {}
+
+    def tables(self) -> dict[str, pa.Table]:
+        tables = {"nodes": self._nodes_table()} if self._has_grid else {}
+        if self._tree:
+            tables["merges"] = merges_table(self._tree, pa.array(self._leaf_names))
+        return tables
+
+    def figures(self) -> dict[str, Figure]:
+        figures = {"map": self._map()} if self._has_grid else {}
+        if self._tree:
+            figures["dendrogram"] = self._dendrogram(self._tree)
+        return figures
+
+    @property
+    def _has_grid(self) -> bool:
+        return "grid" in self.fit.details
+
+    @property
+    def _are_joined(self) -> bool:
+        return "nodes" in self.fit.details
+
+    @property
+    def _nodes(self) -> Ints:
+        return self.fit.details.get("nodes", self.fit.labels)
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self._nodes, minlength=len(self.fit.details.get("grid", ())))
+
+    @cached_property
+    def _node_clusters(self) -> Ints:
+        """Each node's cluster, or 0 for an empty one."""
+        clusters = np.zeros(len(self._sizes), dtype=np.int64)
+        clusters[self._nodes] = self.clusters
+        return clusters
+
+    @cached_property
+    def _tree(self) -> Tree | None:
+        """Its leaves are the nodes that have rows."""
+        details = self.fit.details
+        has_merges = len(details.get("heights", ()))
+        return Tree(details["children"], details["heights"]) if has_merges else None
+
+    @property
+    def _leaf_names(self) -> list[str]:
+        return [self._name(node) for node in np.flatnonzero(self._sizes).tolist()]
+
+    def _name(self, node: int) -> str:
+        if self._are_joined or not self._sizes[node]:
+            return f"node {node + 1}"
+        return f"cluster {self._node_clusters[node]}"
+
+    def _nodes_table(self) -> pa.Table:
+        """A branch is a group of nodes that empty ones cut off from the rest of the map."""
+        from scipy.ndimage import label
+
+        (x, y), is_empty = self.fit.details["grid"].T, self._sizes == 0
+        taken = np.zeros((x.max() + 1, y.max() + 1), dtype=bool)
+        taken[x, y] = ~is_empty
+        return pa.table(
+            {
+                "node": np.arange(1, len(x) + 1),
+                "x": x,
+                "y": y,
+                "cluster": pa.array(self._node_clusters, mask=is_empty),
+                "size": self._sizes,
+                "branch": pa.array(label(taken)[0][x, y], mask=is_empty),
+            }
+        )
+
+    def _map(self) -> Figure:
+        rows, sizes = self.rows, self._sizes
+        profiles, curve = np.empty((len(sizes), 0)), ""
+        if rows.are_features:
+            means = cluster_means(coordinates(rows.observations), self._nodes, len(sizes))
+            profiles = means[:, rows.conditions.shown]
+            curve = (
+                f"Its curve is their mean profile over the {rows.column_noun}s, on its own scale. "
+            )
+        labels = [f"{self._name(node)} ({size:,})" for node, size in enumerate(sizes.tolist())]
+        return Figure(
+            "Self-organising map",
+            f"Each box is a node, with its number of {rows.params.axis} in brackets. {curve}"
+            "Neighbouring nodes are alike. Colours are clusters, and a grey node is empty.",
+            map_grid(self.fit.details["grid"], profiles, self._node_clusters, labels),
+        )
+
+    def _dendrogram(self, tree: Tree) -> Figure:
+        noun = "nodes" if self._are_joined else "clusters"
+        height = "Poisson likelihood ratio" if self._are_joined else "Mean distance to the centre"
+        clusters = self._node_clusters[self._sizes > 0]
+        return Figure(
+            f"Tree of {noun}",
+            f"The further to the right two branches join, the more alike their {noun} are. "
+            "Colours are clusters.",
+            dendrogram(tree, self._leaf_names, clusters, noun, height),
+        )

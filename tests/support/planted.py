@@ -1,10 +1,13 @@
-"""Count tables with planted clusters, and the classifier that knows how they were made."""
+"""Counts to cluster: real tables, and planted ones with a classifier that knows the truth."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from tagmine_core.clustering.base import Observations
+from tagmine_services.datasets.dataset import Dataset
+from tagmine_services.datasets.selection import Select, Selection
+from tests.support.data import real_table
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,16 @@ def planted(
     counts[~counts.any(axis=1), 0] = 1
     data = Observations(counts, depths)
     return Planted(data, labels, _shares(shapes, depths), weights, dispersions)
+
+
+def real_selection(name):
+    return Selection.of(Dataset.of(real_table(name)), Select(), None)
+
+
+def real_counts(name):
+    """Return the rows of a real table that have counts, with TMM size factors."""
+    selection = real_selection(name)
+    return Observations(selection.matrix[selection.totals > 0], selection.size_factors("tmm"))
 
 
 def _shares(logs, depths):

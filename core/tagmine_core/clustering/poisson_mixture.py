@@ -26,9 +26,13 @@ LEAST_GAIN_PER_ROW = 1e-4
 
 
 @dataclass(frozen=True)
-class _Components:
+class PoissonComponents:
     profiles: Floats
     weights: Floats
+
+    def log_joints(self, counts: Floats) -> Floats:
+        """Return clusters by rows, without the terms that are the same for every cluster."""
+        return np.log(self.profiles) @ counts.T + np.log(self.weights)[:, None]
 
 
 class PoissonMixture(Method):
@@ -51,7 +55,7 @@ class PoissonMixture(Method):
         return self._softened(self._hard.fit(k, seed, starts, between(progress, 0, 0.5)), progress)
 
     def assign(self, clustering: Clustering) -> Ints:
-        components = _Components(clustering.centres, clustering.details["weights"])
+        components = PoissonComponents(clustering.centres, clustering.details["weights"])
         return likeliest(self._log_joints(components))
 
     @cached_property
@@ -64,7 +68,9 @@ class PoissonMixture(Method):
 
     def _softened(self, hard: Clustering, progress: Progress) -> Clustering:
         k = len(hard.centres)
-        first = _Components(hard.centres, smoothed_weights(np.bincount(hard.labels, minlength=k)))
+        first = PoissonComponents(
+            hard.centres, smoothed_weights(np.bincount(hard.labels, minlength=k))
+        )
         components = self._settled(first, between(progress, 0.5, 1))
         found = Memberships.of(lambda: self._log_joints(components), k)
         log_likelihood = found.log_likelihood + sum(map(_shared_log_likelihood, self._blocks))
@@ -79,7 +85,7 @@ class PoissonMixture(Method):
             found.labels, components.profiles, -log_likelihood, found.confidence, details
         )
 
-    def _settled(self, components: _Components, progress: Progress) -> _Components:
+    def _settled(self, components: PoissonComponents, progress: Progress) -> PoissonComponents:
         previous = -np.inf
         for _ in tracked(range(MOST_STEPS), progress):
             log_likelihood, components = self._step(components)
@@ -88,20 +94,19 @@ class PoissonMixture(Method):
             previous = log_likelihood
         return components
 
-    def _log_joints(self, components: _Components) -> Iterator[Floats]:
-        log_profiles, log_weights = np.log(components.profiles), np.log(components.weights)
-        return (log_profiles @ block.T + log_weights[:, None] for block in self._blocks)
+    def _log_joints(self, components: PoissonComponents) -> Iterator[Floats]:
+        return map(components.log_joints, self._blocks)
 
-    def _step(self, components: _Components) -> tuple[float, _Components]:
+    def _step(self, components: PoissonComponents) -> tuple[float, PoissonComponents]:
         """Return the components' log-likelihood, and better components."""
         sums, sizes = np.zeros_like(components.profiles), np.zeros_like(components.weights)
         log_likelihood = 0.0
-        for block, log_joints in zip(self._blocks, self._log_joints(components), strict=True):
-            posteriors = Posteriors.of(log_joints)
+        for block in self._blocks:
+            posteriors = Posteriors.of(components.log_joints(block))
             log_likelihood += posteriors.log_likelihood
             sizes += posteriors.probabilities.sum(axis=1)
             sums += posteriors.probabilities @ block
-        return log_likelihood, _Components(pooled_profiles(sums), smoothed_weights(sizes))
+        return log_likelihood, PoissonComponents(pooled_profiles(sums), smoothed_weights(sizes))
 
 
 def _shared_log_likelihood(counts: Floats) -> float:

@@ -11,6 +11,7 @@ from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
 from tagmine_services.analyses.map_tags import MapTags
 from tagmine_services.analyses.project import Project
+from tagmine_services.analyses.qc import Qc
 from tagmine_services.analyses.rank_markers import RankMarkers
 from tagmine_services.analyses.rules import AssociationRules
 from tagmine_services.analyses.timecourse import Timecourse
@@ -28,6 +29,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     MapTags,
     Cluster,
     ChooseK,
+    Qc,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -9,6 +9,7 @@ from tagmine_services.analyses.cluster import ChooseK, Cluster
 from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags
 from tagmine_services.analyses.differential import Differential
+from tagmine_services.analyses.enrich import Enrich
 from tagmine_services.analyses.map_tags import MapTags
 from tagmine_services.analyses.project import Project
 from tagmine_services.analyses.qc import Qc
@@ -30,6 +31,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     Cluster,
     ChooseK,
     Qc,
+    Enrich,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -123,7 +123,7 @@ def _pearson_of_shared_cells(units: Floats, present: Mask) -> Distances:
         spreads = shared * xx - x**2, shared * (own[0] @ powers[2]) - y**2
         known = (shared >= FEWEST_SHARED_CELLS) & (np.minimum(*spreads) > 1e-12)
         scale = np.sqrt(np.where(known, spreads[0] * spreads[1], np.inf))
-        return np.abs(1 - (shared * xy - x * y) / scale)
+        return np.asarray(np.abs(1 - (shared * xy - x * y) / scale))
 
     return Distances(len(units), rows)
 

@@ -1,17 +1,15 @@
 """A Poisson map that grows nodes where it fits badly (after PGSOM)."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
-from tagmine_core.clustering.base import Clustering, Observations
-from tagmine_core.clustering.kmeans import Engine, PoissonC
-from tagmine_core.clustering.maps import FINAL_WIDTHS, PoissonS, grid_of, trained
+from tagmine_core.clustering.base import Clustering
+from tagmine_core.clustering.hybrid import PoissonHybrid
+from tagmine_core.clustering.maps import FINAL_WIDTHS, grid_of, trained
 from tagmine_core.clustering.profiles import pooled_profiles
-from tagmine_core.progress import Progress, tracked
-from tagmine_core.trees.pooled import damped
+from tagmine_core.progress import Progress, between, tracked
 
 MOST_ROUNDS = 50
 MOST_NODES = 200
@@ -21,33 +19,37 @@ THRESHOLD_SHARE = 1 / 50
 SIDES = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 
 
-class GrowingMap(PoissonS):
+class GrowingMap(PoissonHybrid):
+    """With a k of 0 the nodes are the clusters. Any other k joins them as in the hybrid."""
+
     description = "a growing self-organising map with the chi-square distance (after PGSOM)"
     citations = (
         "Zheng H, Wang H, Azuaje F (2008). Improving pattern discovery and visualization of SAGE "
         "data through Poisson-based self-adaptive neural networks. IEEE TITB 12:459.",
     )
     finds_k = True
-    seconds_per_cell = 3e-8
-
-    @cached_property
-    def engine(self) -> Engine:
-        return PoissonC(Observations(damped(self.data.matrix), self.data.size_factors))
 
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         points, grid = self.engine.points, grid_of(4)
         overall = pooled_profiles(self.engine.data.matrix.sum(axis=0, keepdims=True))
         threshold = -math.log(self.spread) * THRESHOLD_SHARE * self._errors(overall)[0]
         centres = points.centres_at(rng.integers(len(points), size=len(grid)))
-        for _ in tracked(range(MOST_ROUNDS), progress):
+        for _ in tracked(range(MOST_ROUNDS), between(progress, 0, 0.8)):
             centres = trained(points, grid, centres, ROUND_WIDTHS).centres
             neighbours = _neighbours(grid)
             errors = _passed_outwards(self._errors(centres), neighbours, threshold)
-            errors[(neighbours >= 0).all(axis=1)] = 0
-            if errors.max() <= threshold or len(grid) + 3 > min(MOST_NODES, len(points)):
+            errors[(neighbours >= 0).all(axis=1)] = -1
+            is_content = errors.max() <= threshold and len(grid) >= k
+            if is_content or len(grid) >= min(MOST_NODES - 2, len(points)):
                 break
             grid, centres = _grown(grid, centres, int(errors.argmax()), neighbours)
-        return trained(points, grid - grid.min(axis=0), centres, FINAL_WIDTHS)
+        nodes = trained(points, grid - grid.min(axis=0), centres, FINAL_WIDTHS)
+        # An enclosed node may have stayed over the threshold while empty ones lie idle.
+        n_used = len(np.unique(nodes.labels))
+        n_crowded = int((self._errors(nodes.centres) > threshold).sum())
+        if (n_wanted := min(max(n_used + n_crowded, k), len(grid), len(points))) > n_used:
+            nodes = self.repaired(nodes, n_wanted, rng, between(progress, 0.8, 1))
+        return self.joined(nodes, k) if k else nodes
 
     def _errors(self, centres: Floats) -> Floats:
         points = self.engine.points

@@ -18,7 +18,7 @@ from tagmine_core.progress import Progress, between, tracked
 
 ORDERING_PASSES = 20
 FINAL_WIDTHS = np.geomspace(0.5, 0.2, 10).tolist()
-TRAPPED = 1.02
+TRAPPED = 1.1
 """A map whose cost is this many times that of k-means has left clusters to share a node."""
 
 POISSON_MAPS_PAPER = (
@@ -67,28 +67,31 @@ class Map(Method):
         return self.engine_class(self.data)
 
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
+        annealed = self.annealed(k, rng, between(progress, 0, 0.6))
+        return self.repaired(annealed, k, rng, between(progress, 0.6, 1))
+
+    def annealed(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
+        """Start from random rows, and narrow the neighbourhood from half the grid to one node."""
         points, grid = self.engine.points, grid_of(k)
         centres = points.centres_at(rng.choice(len(points), k, replace=False))
         widths = [*np.geomspace((grid.max() + 1) / 2, 0.5, ORDERING_PASSES), *FINAL_WIDTHS]
-        annealed = trained(points, grid, centres, tracked(widths, between(progress, 0, 0.6)))
-        free = self.engine.fit(k, int(rng.integers(2**32)), progress=between(progress, 0.6, 0.9))
-        if annealed.objective <= TRAPPED * free.objective:
-            return annealed
-        repaired = trained(points, grid, self._placed(free, annealed), FINAL_WIDTHS[-3:])
-        return min(annealed, repaired, key=lambda fit: fit.objective)
+        return trained(points, grid, centres, tracked(widths, progress))
 
-    def _placed(self, free: Clustering, annealed: Clustering) -> Floats:
-        """Give each k-means centre a node of its own, the one that suits its rows best."""
+    def repaired(
+        self, annealed: Clustering, k: int, rng: np.random.Generator, progress: Progress
+    ) -> Clustering:
+        """If k-means fits clearly better, give each of its centres the node that suits it best."""
         from scipy.optimize import linear_sum_assignment
 
-        scores = self.engine.points.scores(annealed.centres).T.astype(np.float64)
-        _, centre_of_node = linear_sum_assignment(
-            cluster_sums(scores, free.labels, len(free.centres)).T
-        )
-        return free.centres[centre_of_node]
-
-    def assign(self, clustering: Clustering) -> Ints:
-        return self.engine.assign(clustering)
+        free = self.engine.fit(k, int(rng.integers(2**32)), progress=progress)
+        if annealed.objective <= TRAPPED * free.objective:
+            return annealed
+        points, centres = self.engine.points, annealed.centres.copy()
+        costs = points.scores(centres).T.astype(np.float64)
+        _, nodes = linear_sum_assignment(cluster_sums(costs, free.labels, k))
+        centres[nodes] = free.centres
+        repaired = trained(points, annealed.details["grid"], centres, FINAL_WIDTHS[-3:])
+        return min(annealed, repaired, key=lambda fit: fit.objective)
 
 
 class _ShapeKMeans(KMeans):

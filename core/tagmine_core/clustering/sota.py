@@ -1,10 +1,11 @@
 """The self-organising tree algorithm: split the least even leaf in two, again and again."""
 
+from dataclasses import asdict
 from functools import cached_property
 
 import numpy as np
 
-from tagmine_core.arrays import Floats, Ints, Mask
+from tagmine_core.arrays import Floats, Mask
 from tagmine_core.clustering.base import Clustering, Method
 from tagmine_core.clustering.maps import shapes
 from tagmine_core.clustering.profiles import cluster_means
@@ -20,8 +21,6 @@ _ROUNDING = 1e-12
 
 
 class SelfOrganisingTree(Method):
-    """Split s takes leaf s + 1 out of leaf ``parents[s]``, by the nearer of ``sides[s]``."""
-
     description = "the self-organising tree algorithm (SOTA) with Euclidean distance"
     citations = (
         "Herrero J, Valencia A, Dopazo J (2001). A hierarchical unsupervised growing neural "
@@ -38,44 +37,25 @@ class SelfOrganisingTree(Method):
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         leaves = [rng.permutation(len(self.points))]
         resources = [_resource(self.points)]
-        parents, sides, heights = [], [], []
+        parents: list[int] = []
+        heights: list[float] = []
         while len(leaves) < k and max(resources) > 0:
             parent = int(np.argmax(resources))
-            rows = leaves[parent]
-            pair, second = _split(self.points[rows])
-            height, resources[parent] = resources[parent], 0
-            if 0 < second.sum() < len(rows):
-                leaves[parent] = rows[~second]
-                leaves.append(rows[second])
+            rows, height, resources[parent] = leaves[parent], resources[parent], 0
+            leaving = _split(self.points[rows])
+            if 0 < leaving.sum() < len(rows):
+                leaves[parent] = rows[~leaving]
+                leaves.append(rows[leaving])
                 resources[parent] = _resource(self.points[leaves[parent]])
                 resources.append(_resource(self.points[leaves[-1]]))
-                parents.append(parent)
-                sides.append(pair)
-                heights.append(height)
+                parents.insert(0, parent)
+                heights.insert(0, height)
             progress(len(leaves) / k)
-        labels = np.empty(len(self.points), dtype=np.int64)
-        for leaf, rows in enumerate(leaves):
-            labels[rows] = leaf
-        tree = Tree.of(
-            np.array(parents[::-1]), np.arange(len(parents), 0, -1), np.array(heights[::-1])
-        )
-        details = {
-            "parents": np.array(parents, dtype=np.int64),
-            "sides": np.array(sides),
-            "children": tree.children,
-            "heights": tree.heights,
-        }
-        objective = float(np.dot(resources, [len(rows) for rows in leaves]))
+        sizes = [len(rows) for rows in leaves]
+        labels = np.repeat(np.arange(len(leaves)), sizes)[np.argsort(np.concatenate(leaves))]
+        tree = Tree.of(np.array(parents), np.arange(len(parents), 0, -1), np.array(heights))
         centres = cluster_means(self.points, labels, len(leaves))
-        return Clustering(labels, centres, objective, details=details)
-
-    def assign(self, clustering: Clustering) -> Ints:
-        labels = np.zeros(len(self.points), dtype=np.int64)
-        splits = zip(clustering.details["parents"], clustering.details["sides"], strict=True)
-        for leaf, (parent, pair) in enumerate(splits, start=1):
-            rows = np.flatnonzero(labels == parent)
-            labels[rows[_prefers_second(self.points[rows], pair)]] = leaf
-        return labels
+        return Clustering(labels, centres, float(np.dot(resources, sizes)), details=asdict(tree))
 
 
 def _mean(points: Floats) -> Floats:
@@ -86,10 +66,6 @@ def _distances(points: Floats, centre: Floats) -> Floats:
     return np.asarray(np.sqrt(np.nansum((points - centre) ** 2, axis=1)))
 
 
-def _prefers_second(points: Floats, pair: Floats) -> Mask:
-    return _distances(points, pair[1]) < _distances(points, pair[0])
-
-
 def _resource(points: Floats) -> float:
     """The mean distance of a leaf's rows to their centre, or 0 if they are all alike."""
     centre = _mean(points)
@@ -97,7 +73,7 @@ def _resource(points: Floats) -> float:
     return resource if resource > _ROUNDING * np.abs(centre).max() else 0.0
 
 
-def _split(points: Floats) -> tuple[Floats, Mask]:
+def _split(points: Floats) -> Mask:
     """Train two copies of the rows' mean until they settle; say which rows take the second."""
     pair = np.repeat(_mean(points), 2, axis=0)
     before = np.inf
@@ -106,7 +82,7 @@ def _split(points: Floats) -> tuple[Floats, Mask]:
         if abs(error - before) < SETTLED * error and 0 < n_second < len(points):
             break
         before = error
-    return pair, _prefers_second(points, pair)
+    return _distances(points, pair[1]) < _distances(points, pair[0])
 
 
 @fast_kernel

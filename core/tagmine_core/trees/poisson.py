@@ -64,7 +64,7 @@ def witten(counts: Floats) -> Distances:
             expected = total * profiles
             fold = (seen + 1) / (expected + 1)
             terms += expected * (1 - fold) + seen * np.log(fold)
-        return np.maximum(terms.sum(axis=1), 0)
+        return np.asarray(np.maximum(terms.sum(axis=1), 0))
 
     n = len(counts)
     return Distances(n, lambda some: np.array([to_all(row) for row in range(n)[some]]))

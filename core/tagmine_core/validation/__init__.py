@@ -1,0 +1,1 @@
+"""Measures by which to judge a clustering. An undefined one is NaN."""

@@ -1,0 +1,48 @@
+"""How much a clustering changes when it is fitted again to a little less data."""
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.clustering.profiles import cluster_means, cluster_sums
+from tagmine_core.validation.separation import Separation
+
+
+def overlaps(labels: Ints, others: Ints) -> Ints:
+    """Count the rows in each cluster of `labels` and each of `others`."""
+    k, k_other = labels.max() + 1, others.max() + 1
+    return np.bincount(labels * k_other + others, minlength=k * k_other).reshape(k, k_other)
+
+
+def non_overlap(labels: Ints, refitted: Ints) -> float:
+    """APN: the share of a row's cluster from which the refit parts it, on average."""
+    table = overlaps(labels, refitted)
+    return float(1 - (table**2 / table.sum(axis=1, keepdims=True).clip(1)).sum() / len(labels))
+
+
+def average_distance(separation: Separation, refitted: Ints) -> float:
+    """AD: the mean distance between the members of a row's cluster and of its refitted one."""
+    labels, sizes = separation.labels, np.bincount(refitted)
+    sums = cluster_sums(separation.sums, refitted, len(sizes))
+    return float(np.mean(sums[refitted, labels] / (sizes[refitted] * separation.sizes[labels])))
+
+
+def distance_between_means(points: Floats, labels: Ints, refitted: Ints) -> float:
+    """ADM: the mean distance between the centres of a row's cluster and of its refitted one."""
+    table = overlaps(labels, refitted)
+    before, after = np.nonzero(table)
+    shifts = (
+        cluster_means(points, labels, table.shape[0])[before]
+        - cluster_means(points, refitted, table.shape[1])[after]
+    )
+    return float(table[before, after] @ np.sqrt(np.nansum(shifts**2, axis=1)) / len(labels))
+
+
+def recovery(labels: Ints, refitted: Ints) -> Floats:
+    """Each cluster's best Jaccard overlap with a refitted one, among the rows that were drawn.
+
+    A row that was not drawn has the refitted label -1. A cluster with none drawn gets NaN.
+    """
+    table = overlaps(labels, refitted + 1)[:, 1:]
+    drawn = table.sum(axis=1)
+    unions = drawn[:, None] + table.sum(axis=0) - table
+    return np.where(drawn > 0, (table / unions.clip(1)).max(axis=1, initial=0), np.nan)

@@ -1,0 +1,155 @@
+"""Checks the request for a tree, grows it and cuts it."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from tagmine_core.arrays import Ints
+from tagmine_core.clustering.base import steps
+from tagmine_core.distances import FEWEST_SHARED_CELLS, with_knowledge
+from tagmine_core.progress import Progress, between
+from tagmine_core.trees.agglomerative import agglomerate
+from tagmine_core.trees.divisive import divide
+from tagmine_core.trees.newick import newick
+from tagmine_core.trees.pooled import damped, pooled_tree
+from tagmine_core.trees.tree import Tree
+from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.tree import wording
+from tagmine_services.analyses.tree.cut import CutTree
+from tagmine_services.analyses.tree.figures import figures
+from tagmine_services.analyses.tree.params import DISTANCES_OF_LINKAGE, Linkage, TreeParams
+from tagmine_services.datasets.matching import Membership, match_gene_sets
+from tagmine_services.datasets.selection import Axis, Selection
+from tagmine_services.datasets.space import DistanceName, Space
+from tagmine_services.errors import InputError
+from tagmine_services.results.result import Result
+
+MOST_LEAVES = 25_000
+MOST_COMPARED_CELLS = 3e11
+"""Leaves squared, times the cells of each."""
+
+
+class HierarchicalClustering(Analysis[TreeParams]):
+    """Builds a tree of the features, the samples or both, and cuts it into clusters.
+
+    It gives dendrograms, a heat map in the order of the trees, and the trees as Newick files.
+    """
+
+    name = "tree"
+    params_model = TreeParams
+    gives = ("k", "clustering")
+    examples = (
+        {"axis": "both", "k": 4, "gene_sets": "modules"},
+        {"distance": "euclidean", "linkage": "divisive"},
+    )
+
+    def check(self) -> TreeParams:
+        params, spaces = self.params, [self._space(axis) for axis in self.params.axes]
+        for space in spaces:
+            _check_size(space)
+        if params.k and params.k > (n := int(spaces[0].kept.sum())):
+            msg = f"`k` is {params.k:,}, but only {n:,} {spaces[0].axis} have data; ask for fewer."
+            raise InputError(msg)
+        _ = self._membership
+        filled = {"distance": self._distance, "linkage": self._linkage}
+        if len({space.transform for space in spaces}) == 1:
+            return params.model_copy(update=filled | {"transform": spaces[0].transform})
+        return params.model_copy(update=filled)
+
+    def run(self, progress: Progress) -> Result:
+        cuts = [self._cut(*step) for step in steps(self.params.axes, between(progress, 0, 0.9))]
+        first = cuts[0]
+        tables = {
+            "assignments": first.assignments(),
+            "merges": pa.concat_tables(cut.merges() for cut in cuts),
+        }
+        if self.params.axis == "both":
+            tables["sample_assignments"] = cuts[1].assignments()
+        return Result(
+            summary={
+                "k": int(first.clusters.max()),
+                "distance": self._distance,
+                "linkage": self._linkage,
+            },
+            finding=wording.finding(cuts),
+            methods=wording.methods(self.params, self._linkage, cuts),
+            tables=tables,
+            figures=figures(cuts),
+            notes=wording.notes(self.params, cuts, self._membership),
+            citations=wording.citations(self.params),
+            files={
+                f"{cut.space.axis}.nwk": newick(cut.tree, cut.names.to_pylist()) for cut in cuts
+            },
+        )
+
+    def labels(self, progress: Progress) -> Ints:
+        """Return the cluster of each selected row, or -1 for one without data."""
+        cut = self._cut(self.params.axes[0], progress)
+        labels = np.full(len(cut.space.kept), -1)
+        labels[cut.space.kept] = cut.clusters
+        return labels
+
+    def _cut(self, axis: Axis, progress: Progress) -> CutTree:
+        params, space = self.params, self._space(axis)
+        tree = self._grown(space, progress)
+        if axis != params.axes[0] or (params.k is None and params.height is None):
+            return CutTree(space, tree, tree.clearest_k())
+        return CutTree(space, tree, params.k or tree.clusters_at(params.height or 0))
+
+    def _grown(self, space: Space, progress: Progress) -> Tree:
+        if self._linkage == "poissonhc":
+            return pooled_tree(damped(space.points), progress)
+        distances = space.metric.between(space.points)
+        if self._membership and space.axis == "features":
+            members, weight = self._membership.matrix[space.kept], self.params.knowledge_weight
+            distances = with_knowledge(distances, members, weight, between(progress, 0, 0.2))
+            progress = between(progress, 0.2, 1)
+        if self._linkage == "divisive":
+            return divide(distances, progress)
+        return agglomerate(distances, self._linkage, progress)
+
+    def _space(self, axis: Axis) -> Space:
+        params = self.params
+        return Space.of(self.data, axis, self._distance, params.transform, params.normalization)
+
+    @property
+    def _distance(self) -> DistanceName:
+        params, data = self.params, self.data
+        cells = min(_cells(data, axis) for axis in params.axes)
+        usual: DistanceName = "pearson" if cells >= FEWEST_SHARED_CELLS else "euclidean"
+        return params.distance or DISTANCES_OF_LINKAGE.get(params.linkage, (usual,))[0]
+
+    @property
+    def _linkage(self) -> Linkage:
+        is_poisson = self._distance in ("poisson", "poisson_probability", "witten")
+        return self.params.linkage or ("complete" if is_poisson else "average")
+
+    @cached_property
+    def _membership(self) -> Membership | None:
+        if not self.params.gene_sets:
+            return None
+        return match_gene_sets(self.inputs.gene_sets(self.params.gene_sets), self.data)
+
+
+def _cells(data: Selection, axis: Axis) -> int:
+    return data.n_samples if axis == "features" else data.n_features
+
+
+def _check_size(space: Space) -> None:
+    axis, data, n = space.axis, space.data, int(space.kept.sum())
+    cells = _cells(data, axis)
+    most = min(MOST_LEAVES, int((MOST_COMPARED_CELLS / cells) ** 0.5))
+    if n < 2:
+        msg = f"A tree needs two {axis} with data, and there are {n}; select more."
+    elif cells < 2 and (space.distance, space.transform) != ("euclidean", "none"):
+        msg = f"One number each gives the {axis} no profile to compare; select more of the table."
+    elif n > most:
+        instead = "'poissons_hc'" if data.kind == "counts" else "'sota' ('poissons_hc' for counts)"
+        msg = (
+            f"A full tree of this table takes at most {most:,} {axis}, not {n:,}; keep fewer "
+            f"features with `select.top`, or run `cluster` with the method {instead}."
+        )
+    else:
+        return
+    raise InputError(msg)

@@ -1,0 +1,5 @@
+"""The `validate` analysis."""
+
+from tagmine_services.analyses.validate.analysis import Validate
+
+__all__ = ["Validate"]

@@ -1,0 +1,180 @@
+"""Every measure of one clustering."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.classification.metrics import permutation_p_value
+from tagmine_core.clustering.base import Observations
+from tagmine_core.clustering.merit import figures_of_merit
+from tagmine_core.clustering.profiles import cluster_means
+from tagmine_core.progress import Progress, between
+from tagmine_core.seeds import stream
+from tagmine_core.validation import agreement, annotation, stability
+from tagmine_core.validation.separation import Separation
+from tagmine_services.analyses.validate.candidates import Candidate
+from tagmine_services.analyses.validate.trial import FEWEST_COLUMNS, Trial
+
+ONE_CLUSTER = "It needs two clusters or more."
+NO_SPREAD = "The members of every cluster are identical."
+NOT_REFITTABLE = "Only `cluster` and `tree` jobs can be fitted again."
+TOO_LITTLE_LEFT = "Too little data was left to fit the clustering again."
+NO_FOLDS = f"Leaving a column out needs {FEWEST_COLUMNS} columns or more."
+NO_REPLICATES = "It needs two conditions that have replicates."
+NO_ANNOTATIONS = "Fewer than two of the shared rows are annotated."
+CIRCULAR = "These gene sets shaped the tree, so they cannot judge it."
+_SHUFFLING = 2
+
+
+@dataclass(frozen=True)
+class Score:
+    measure: str
+    value: float = np.nan
+    reason: str | None = None
+    """Why there is no value."""
+    baseline: float = np.nan
+    """The mean value when the annotations are shuffled."""
+    p: float = np.nan
+
+    @classmethod
+    def of(cls, measure: str, value: float, otherwise: str) -> "Score":
+        return cls(measure, float(value)) if np.isfinite(value) else cls(measure, reason=otherwise)
+
+    @classmethod
+    def against_shuffles(cls, measure: str, values: Floats) -> "Score":
+        observed, null = float(values[0]), values[1:]
+        return cls(measure, observed, None, null.mean(), permutation_p_value(observed, null))
+
+
+class Scorecard:
+    def __init__(
+        self, trial: Trial, candidate: Candidate, refits: Ints | None, progress: Progress
+    ) -> None:
+        """`refits` holds the labels from each of the trial's refits, if the job underwent them."""
+        self.trial, self.candidate = trial, candidate
+        self.numbers, self.labels = np.unique(candidate.clusters(trial.ids), return_inverse=True)
+        self.is_refitted = refits is not None
+        refits = np.empty((0, len(self.labels)), np.int64) if refits is None else refits
+        ends = np.cumsum([len(trial.folds), len(trial.halves)])
+        self.folds, self.halves, self.draws = np.split(refits.astype(np.int64), ends)
+
+        self.paired = trial.sampled(np.arange(len(self.labels)))
+        separation, self.dunn_indices = self._separation(between(progress, 0, 0.5))
+        self.silhouettes = separation.silhouettes()
+        self.scores = [
+            *self._replicate_scores(),
+            *self._fold_scores(separation),
+            *self._bootstrap_scores(),
+            Score.of("silhouette", self.silhouettes.mean(), ONE_CLUSTER),
+            Score.of("dunn", self.dunn_indices[0, 0], self._why_no_dunn),
+            Score.of("generalised_dunn", self.dunn_indices[2, 2], self._why_no_dunn),
+            Score("connectivity", separation.connectivity()),
+            *self._label_scores(),
+            *self._annotation_scores(between(progress, 0.5, 1)),
+        ]
+
+    def value(self, measure: str) -> float:
+        return next((score.value for score in self.scores if score.measure == measure), np.nan)
+
+    @cached_property
+    def stabilities(self) -> Floats:
+        """Each cluster's mean recovery over the bootstrap rounds that drew any of it."""
+        rounds = [stability.recovery(self.labels, draw) for draw in self.draws]
+        by_round = np.reshape(rounds, (-1, len(self.numbers)))
+        return cluster_means(by_round, np.zeros(len(rounds), np.int64), 1).ravel()
+
+    @property
+    def _why_no_dunn(self) -> str:
+        return ONE_CLUSTER if np.isnan(self.silhouettes).all() else NO_SPREAD
+
+    def _separation(self, progress: Progress) -> tuple[Separation, Floats]:
+        space = self.trial.space
+        points = space.points[self.paired]
+        present, labels = np.unique(self.labels[self.paired], return_inverse=True)
+        separation = Separation.of(space.metric.between(points), labels, progress=progress)
+        with_centroids = np.vstack([cluster_means(points, labels, len(present)), points])
+        from_centroids = space.metric.between(with_centroids).rows(slice(len(present)))
+        return separation, separation.dunn_indices(from_centroids)
+
+    def _why_not(self, refits: Ints, when_none: str) -> str | None:
+        """Say what keeps these refits from being scored, if anything does."""
+        if not self.is_refitted:
+            return NOT_REFITTABLE
+        if not len(refits):
+            return when_none
+        return None if (refits >= 0).any(axis=1).all() else TOO_LITTLE_LEFT
+
+    def _replicate_scores(self) -> Iterator[Score]:
+        trial, measure = self.trial, "replicate_agreement"
+        if not trial.condition:
+            return
+        if trial.axis == "samples":
+            conditions = trial.data.conditions(trial.condition)
+            pair = np.array([self.labels, conditions.of_sample])
+            reason = None if 1 < len(conditions.names) < len(self.labels) else NO_REPLICATES
+        else:
+            pair, reason = self.halves, self._why_not(self.halves, NO_REPLICATES)
+        if reason or len(self.numbers) == 1:
+            yield Score(measure, reason=reason or ONE_CLUSTER)
+        else:
+            yield Score.of(measure, agreement.adjusted_information(*pair), TOO_LITTLE_LEFT)
+
+    def _fold_scores(self, separation: Separation) -> Iterator[Score]:
+        if reason := self._why_not(self.folds, NO_FOLDS):
+            yield from (Score(measure, reason=reason) for measure in ("fom", "apn", "ad", "adm"))
+            return
+        points, labels = self.trial.coordinates, self.labels
+        merits = [
+            figures_of_merit(
+                Observations(points), fold, refit[None], [refit.max() + 1], by_deviance=False
+            )[0]
+            for fold, refit in zip(self.trial.folds, self.folds, strict=True)
+        ]
+        yield Score.of("fom", sum(merits), "It needs fewer clusters than rows.")
+        by_measure: dict[str, Callable[[Ints], float]] = {
+            "apn": partial(stability.non_overlap, labels),
+            "ad": lambda refit: stability.average_distance(separation, refit[self.paired]),
+            "adm": partial(stability.distance_between_means, points, labels),
+        }
+        refits = self.folds + 1  # rows that have nothing outside the fold make one more cluster
+        for measure, of_refit in by_measure.items():
+            yield Score(measure, float(np.mean([of_refit(refit) for refit in refits])))
+
+    def _bootstrap_scores(self) -> Iterator[Score]:
+        known = self.stabilities[np.isfinite(self.stabilities)]
+        if len(known):
+            yield Score("stability", float(known.mean()))
+        elif self.trial.params.bootstraps:
+            yield Score("stability", reason=TOO_LITTLE_LEFT if self.is_refitted else NOT_REFITTABLE)
+
+    def _label_scores(self) -> Iterator[Score]:
+        if self.trial.classes is not None:
+            index = agreement.adjusted_rand(self.labels, self.trial.classes)
+            yield Score.of("label_agreement", index, NO_ANNOTATIONS)
+
+    def _annotation_scores(self, progress: Progress) -> Iterator[Score]:
+        trial, members = self.trial, self.trial.annotations
+        if members is None:
+            return
+        rows = trial.sampled(np.flatnonzero(members.sum(axis=1)))
+        gene_sets = trial.params.gene_sets
+        is_circular = gene_sets and gene_sets == self.candidate.job.params.get("gene_sets")
+        if is_circular or len(rows) < 2:
+            reason = CIRCULAR if is_circular else NO_ANNOTATIONS
+            yield from (Score(measure, reason=reason) for measure in ("bhi", "bsi"))
+            return
+        members, labels = members[rows], self.labels
+        orders = annotation.shuffled_orders(rows, stream(trial.seed, _SHUFFLING))
+        homogeneities = annotation.homogeneity(members, labels, orders, between(progress, 0, 0.5))
+        yield Score.against_shuffles("bhi", homogeneities)
+        if why_not := self._why_not(self.folds, NO_FOLDS):
+            yield Score("bsi", reason=why_not)
+        else:
+            progress = between(progress, 0.5, 1)
+            stabilities = annotation.class_stability(
+                members, labels, self.folds + 1, orders, progress
+            )
+            yield Score.against_shuffles("bsi", stabilities)

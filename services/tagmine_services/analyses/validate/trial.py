@@ -1,0 +1,160 @@
+"""The common ground on which clusterings are judged, and the refits that each undergoes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from tagmine_core.arrays import Floats, Ints
+from tagmine_core.clustering.merit import column_folds
+from tagmine_core.seeds import stream
+from tagmine_services.analyses.base import Inputs
+from tagmine_services.analyses.validate.candidates import Candidate, across, among, narrowed
+from tagmine_services.analyses.validate.params import ValidateParams
+from tagmine_services.datasets.matching import Membership, match_gene_sets
+from tagmine_services.datasets.selection import Axis, Selection
+from tagmine_services.datasets.space import DistanceName, Space
+from tagmine_services.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+FEWEST_COLUMNS = 3
+MOST_PAIRED_ROWS = 5_000
+"""Measures that look at every pair of rows take a random sample of this many."""
+_SAMPLING, _DRAWING = range(2)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The refits are numbered: first the folds, then the halves, then the bootstrap rounds."""
+
+    candidates: Sequence[Candidate]
+    params: ValidateParams
+    selected: Selection
+    inputs: Inputs
+    seed: int
+
+    @property
+    def axis(self) -> Axis:
+        return self.candidates[0].axis
+
+    @cached_property
+    def space(self) -> Space:
+        """The rows that every job clustered, over the columns that any of them used."""
+        data, axis, other = self.selected, self.axis, across(self.axis)
+        shared = np.all([job.clusters(data.ids(axis)) >= 0 for job in self.candidates], axis=0)
+        used = np.any([among(data, other, job.data.ids(other)) for job in self.candidates], axis=0)
+        if shared.sum() >= 2 and used.any():
+            data = narrowed(narrowed(data, axis, shared), other, used)
+            for side in (axis, other):
+                data = narrowed(data, side, Space(data, side, "euclidean", "none", "none").kept)
+        if shared.sum() < 2 or not used.any() or len(data.ids(axis)) < 2:
+            msg = (
+                f"The `clusterings` share fewer than two clustered {axis} in the selected data; "
+                "name jobs that worked on the same part of this dataset."
+            )
+            raise InputError(msg)
+        return self._space_of(data)
+
+    def _space_of(self, data: Selection) -> Space:
+        distance, transform = self.params.distance, self.params.transform
+        own = self._common("distance"), self._common("transform")
+        if distance is None and transform is None and own[0] and self._all_trees:
+            distance, transform = own
+        as_counts = data.kind == "counts" and transform is None
+        usual: DistanceName = "aitchison" if as_counts else "euclidean"
+        normalization = self.params.normalization or self._common("normalization") or "tmm"
+        return Space.of(data, self.axis, distance or usual, transform, normalization)
+
+    @property
+    def _all_trees(self) -> bool:
+        return all(candidate.job.analysis == "tree" for candidate in self.candidates)
+
+    def _common(self, parameter: str) -> Any:
+        """Return the value of a parameter if every job has the same, or else None."""
+        first, *others = (candidate.job.params.get(parameter) for candidate in self.candidates)
+        return first if all(other == first for other in others) else None
+
+    @property
+    def data(self) -> Selection:
+        return self.space.data
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        return self.data.ids(self.axis)
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """The points, on a scale where means make sense."""
+        space = self.space
+        return (replace(space, distance="aitchison") if space.metric.reads_counts else space).points
+
+    def sampled(self, rows: Ints) -> Ints:
+        return np.sort(stream(self.seed, _SAMPLING).permutation(rows)[:MOST_PAIRED_ROWS])
+
+    @property
+    def condition(self) -> str | list[str] | None:
+        return self.params.condition or self._common("condition")
+
+    @cached_property
+    def membership(self) -> Membership | None:
+        if not self.params.gene_sets:
+            return None
+        return match_gene_sets(self.inputs.gene_sets(self.params.gene_sets), self.data)
+
+    @cached_property
+    def classes(self) -> Ints | None:
+        """Each row's label as a number, or -1 where it has none."""
+        if not self.params.label:
+            return None
+        cells = pa.array(self.data.column(self.axis, self.params.label), pa.string())
+        return np.asarray(cells.dictionary_encode().indices.fill_null(-1), dtype=np.int64)
+
+    @cached_property
+    def annotations(self) -> "csr_array[np.bool_] | None":
+        """Rows by gene sets, or else by the label's classes."""
+        from scipy.sparse import csr_array
+
+        if self.membership or self.classes is None:
+            return self.membership.matrix if self.membership else None
+        rows = np.flatnonzero(self.classes >= 0)
+        shape = len(self.classes), max(self.classes.max(), 0) + 1
+        return csr_array((np.ones(len(rows), dtype=bool), (rows, self.classes[rows])), shape=shape)
+
+    @cached_property
+    def folds(self) -> list[Ints]:
+        n_columns = len(self.data.ids(across(self.axis)))
+        return column_folds(n_columns) if n_columns >= FEWEST_COLUMNS else []
+
+    @cached_property
+    def halves(self) -> list[pa.Array]:
+        """Two sets of samples, which share out the replicates of every condition that has some."""
+        if not self.condition or self.axis == "samples":
+            return []
+        conditions = self.data.conditions(self.condition)
+        groups = [np.flatnonzero(conditions.of_sample == c) for c in range(len(conditions.names))]
+        groups = [group for group in groups if len(group) > 1]
+        if len(groups) < 2:
+            return []
+        halves = (np.concatenate([group[half::2] for group in groups]) for half in range(2))
+        return [self.data.ids("samples").take(half) for half in halves]
+
+    @property
+    def n_refits(self) -> int:
+        return len(self.folds) + len(self.halves) + self.params.bootstraps
+
+    def reduced(self, data: Selection, refit: int) -> Selection:
+        """Return the part of a job's `data` that a refit sees."""
+        axis, other = self.axis, across(self.axis)
+        if refit < len(self.folds):
+            left_out = self.data.ids(other).take(self.folds[refit])
+            return narrowed(data, other, ~among(data, other, left_out))
+        if (half := refit - len(self.folds)) < len(self.halves):
+            return narrowed(data, other, among(data, other, self.halves[half]))
+        n = len(data.ids(axis))
+        draws = stream(self.seed, _DRAWING, half - len(self.halves)).integers(n, size=n)
+        return narrowed(data, axis, np.bincount(draws, minlength=n) > 0)

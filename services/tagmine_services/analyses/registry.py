@@ -16,6 +16,7 @@ from tagmine_services.analyses.qc import Qc
 from tagmine_services.analyses.rank_markers import RankMarkers
 from tagmine_services.analyses.rules import AssociationRules
 from tagmine_services.analyses.timecourse import Timecourse
+from tagmine_services.analyses.tree import HierarchicalClustering
 
 _OFFERED: list[type[Analysis[Any]]] = [
     Project,
@@ -32,6 +33,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     ChooseK,
     Qc,
     Enrich,
+    HierarchicalClustering,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

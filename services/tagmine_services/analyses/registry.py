@@ -17,6 +17,7 @@ from tagmine_services.analyses.rank_markers import RankMarkers
 from tagmine_services.analyses.rules import AssociationRules
 from tagmine_services.analyses.timecourse import Timecourse
 from tagmine_services.analyses.tree import HierarchicalClustering
+from tagmine_services.analyses.validate import Validate
 
 _OFFERED: list[type[Analysis[Any]]] = [
     Project,
@@ -34,6 +35,7 @@ _OFFERED: list[type[Analysis[Any]]] = [
     Qc,
     Enrich,
     HierarchicalClustering,
+    Validate,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

@@ -48,7 +48,8 @@ def log_cpm(counts: Floats, sizes: Floats, prior_count: float = 2.0) -> Floats:
     priors = prior_count * sizes / sizes.mean()
     values = counts + priors
     values *= 1e6 / (sizes + 2 * priors)
-    return np.log2(values, out=values)
+    np.log2(values, out=values)
+    return values
 
 
 @dataclass(frozen=True)

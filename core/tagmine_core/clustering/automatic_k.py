@@ -13,8 +13,7 @@ from scipy.special import softmax
 
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.base import Observations
-from tagmine_core.clustering.mixture_model import informative_rows
-from tagmine_core.clustering.nb_mixture import merged_down, n_searched
+from tagmine_core.clustering.nb_mixture import merged_down, search_sample
 from tagmine_core.clustering.negative_binomial import shared_log_likelihood
 from tagmine_core.clustering.posteriors import bic
 from tagmine_core.progress import Progress, between, unreported
@@ -65,8 +64,7 @@ def likelihood_curve(
 ) -> LikelihoodCurve:
     """Score every k on a sample of the rows, up to 30 or `k_max` where the rows are enough."""
     finest = max(k_max, FINEST_K)
-    rows = rng.permutation(informative_rows(data.matrix, finest))
-    sample = data.rows(rows[: n_searched(data, finest)])
+    sample = search_sample(data, finest, rng)
     n_rows, n_columns = sample.matrix.shape
     ks = np.arange(min(finest, (2 * n_rows + 2) // 3)) + 1
     shared = shared_log_likelihood(sample.matrix)
@@ -102,7 +100,8 @@ def chosen_k(
         return ChosenK(int(ks[curve.score[ks - 1].argmin()]), bic_k, False, curve)
     # A table that goes on gaining is not one cluster, and its scores form a wide, uneven trough.
     ks = ks[ks >= min(2, ks[-1])]
-    return ChosenK(round(ks @ softmax(-curve.score[ks - 1] / slope)), bic_k, True, curve)
+    middle = float(ks @ softmax(-curve.score[ks - 1] / slope))
+    return ChosenK(round(middle), bic_k, True, curve)
 
 
 def _bic_price(log_likelihood: Floats, bics: Floats) -> float:

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from tagmine_core.arrays import Floats, Ints, Mask, Singles
 from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.mixture_model import Mixture, informative_rows
-from tagmine_core.clustering.negative_binomial import blocks
+from tagmine_core.clustering.negative_binomial import BlockFit, blocks
 from tagmine_core.clustering.posteriors import in_blocks, posteriors_of
 from tagmine_core.clustering.profiles import cluster_means
 
@@ -46,10 +46,14 @@ def _mixture(counts: Floats, labels: Ints, k: int) -> Mixture:
 
 
 def _misfits(mixture: Mixture, counts: Floats, labels: Ints) -> Singles:
-    pairs = zip(blocks(counts), in_blocks(labels), strict=True)
-    one_hot = np.eye(mixture.k, dtype=np.float32)
-    fits = (mixture.fit(block).weighted_sums(one_hot.take(own, axis=1)) for block, own in pairs)
-    return np.hstack([misfits for _, misfits in fits])
+    """Fit each row to its own cluster's profile alone."""
+    misfits = np.empty((2, len(labels)), np.float32)
+    for cluster in np.unique(labels):
+        for rows in in_blocks(np.flatnonzero(labels == cluster)):
+            (block,) = blocks(counts[rows])
+            fit = BlockFit.of(block, mixture.profiles[[cluster]], mixture.dispersion)
+            _, misfits[:, rows] = fit.weighted_sums(np.ones_like(fit.levels))
+    return misfits
 
 
 def _gaussian_log_joints(values: Floats, labels: Ints, k: int) -> Iterator[Floats]:
@@ -58,7 +62,7 @@ def _gaussian_log_joints(values: Floats, labels: Ints, k: int) -> Iterator[Float
     means = np.nan_to_num(cluster_means(values, labels, k) - origin)
     pairs = zip(in_blocks(values), in_blocks(labels), strict=True)
     squares = sum(np.nansum((rows - origin - means[own]) ** 2) for rows, own in pairs)
-    degrees = max(np.count_nonzero(~np.isnan(values)) - means.size, 1)
+    degrees = max(int(np.count_nonzero(~np.isnan(values))) - means.size, 1)
     variance = max(squares / degrees, 1e-12 * np.mean(means**2)) or 1
     log_sizes = np.log(np.bincount(labels, minlength=k))[:, None]
     for rows in in_blocks(values):

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagmine_core.arrays import Floats, Ints, Singles
 from tagmine_core.clustering.negative_binomial import BlockFit
-from tagmine_core.clustering.posteriors import Posteriors, smoothed_weights
+from tagmine_core.clustering.posteriors import Posteriors, in_blocks, smoothed_weights
 from tagmine_core.clustering.profiles import POOLED_PRIOR, cluster_sums, pooled_profiles
 from tagmine_core.jit import fast_kernel
 
@@ -30,9 +30,12 @@ class Mixture:
     @classmethod
     def of_labels(cls, counts: Floats, labels: Ints, k: int) -> "Mixture":
         """Pool each cluster's rows, damping the large ones so that they do not decide alone."""
-        damping = 1 / (1 + FIRST_DISPERSION * counts.mean(axis=1, keepdims=True))
-        profiles = pooled_profiles(cluster_sums(counts * damping, labels, k))
-        return cls(profiles, smoothed_weights(np.bincount(labels, minlength=k)), FIRST_DISPERSION)
+        sums = np.zeros((k, counts.shape[1]))
+        for rows, own in zip(in_blocks(counts), in_blocks(labels), strict=True):
+            damping = 1 / (1 + FIRST_DISPERSION * rows.mean(axis=1, keepdims=True))
+            sums += cluster_sums(rows * damping, own, k)
+        weights = smoothed_weights(np.bincount(labels, minlength=k))
+        return cls(pooled_profiles(sums), weights, FIRST_DISPERSION)
 
     @property
     def k(self) -> int:

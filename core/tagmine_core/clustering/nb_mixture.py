@@ -10,7 +10,8 @@ from tagmine_core.clustering.kmeans import WeightedPoissonL
 from tagmine_core.clustering.mixture_model import Mixture, Step, informative_rows
 from tagmine_core.clustering.negative_binomial import blocks, shared_log_likelihood
 from tagmine_core.clustering.posteriors import Memberships, in_blocks, likeliest
-from tagmine_core.progress import Progress, between, tracked
+from tagmine_core.progress import Progress, between, tracked, unreported
+from tagmine_core.seeds import stream
 
 SEARCH_CELLS = 120_000
 SEARCH_ROWS = (1920, 4800)
@@ -37,11 +38,9 @@ class NegativeBinomialMixture(Method):
 
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         counts = self.data.matrix
-        n_first = k + min(k + 4, MOST_SPARE_CLUSTERS)
-        rows = rng.permutation(informative_rows(counts, n_first))
-        searched = self.data.rows(rows[: n_searched(self.data, n_first)])
-        *_, last = merged_down(searched, n_first, k, rng, between(progress, 0, 0.5))
-        settling = counts[rows[: max(SETTLING_ROWS, len(searched.matrix))]]
+        *_, last = self._search(range(k, k + 1), rng, between(progress, 0, 0.5))
+        n_settling = max(SETTLING_ROWS, SEARCH_ROWS_PER_CLUSTER * k)
+        settling = counts[rng.permutation(informative_rows(counts, k))[:n_settling]]
         mixture = _settled(last.improved, settling, between(progress, 0.5, 1))
         found = Memberships.of(lambda: mixture.log_joints(blocks(counts)), k)
         shared = sum(shared_log_likelihood(part)(mixture.dispersion) for part in in_blocks(counts))
@@ -49,16 +48,30 @@ class NegativeBinomialMixture(Method):
         objective = -found.log_likelihood - shared
         return Clustering(found.labels, mixture.profiles, objective, found.confidence, details)
 
+    def sweep(
+        self, ks: range, seed: int, starts: range | None = None, progress: Progress = unreported
+    ) -> list[Ints]:
+        """Take every k from one descent."""
+        descent = self._search(ks, stream(seed, starts[0] if starts else 0), progress)
+        rows = list(blocks(self.data.matrix))
+        wanted = (step.improved for step in descent if step.improved.k in ks)
+        return [likeliest(mixture.log_joints(rows)) for mixture in wanted][::-1]
+
     def assign(self, clustering: Clustering) -> Ints:
         weights, dispersion = clustering.details["weights"], clustering.details["dispersion"]
         mixture = Mixture(clustering.centres, weights, float(dispersion))
         return likeliest(mixture.log_joints(blocks(self.data.matrix)))
 
+    def _search(self, ks: range, rng: np.random.Generator, progress: Progress) -> Iterator[Step]:
+        n_first = ks[-1] + min(ks[-1] + 4, MOST_SPARE_CLUSTERS)
+        return merged_down(search_sample(self.data, n_first, rng), n_first, ks[0], rng, progress)
 
-def n_searched(data: Observations, k: int) -> int:
-    """Return how many rows to search for k profiles. Long rows tell more, so fewer will do."""
-    by_width = np.clip(SEARCH_CELLS // data.matrix.shape[1], *SEARCH_ROWS)
-    return max(int(by_width), SEARCH_ROWS_PER_CLUSTER * k)
+
+def search_sample(data: Observations, k: int, rng: np.random.Generator) -> Observations:
+    """Draw enough rows to find k profiles. Long rows tell more, so fewer of them will do."""
+    by_width = int(np.clip(SEARCH_CELLS // data.matrix.shape[1], *SEARCH_ROWS))
+    rows = rng.permutation(informative_rows(data.matrix, k))
+    return data.rows(rows[: max(by_width, SEARCH_ROWS_PER_CLUSTER * k)])
 
 
 def merged_down(

@@ -18,10 +18,11 @@ from tagmine_core.clustering.posteriors import (
     likeliest,
     smoothed_weights,
 )
-from tagmine_core.clustering.profiles import pooled_profiles
+from tagmine_core.clustering.profiles import cluster_sums, pooled_profiles
 from tagmine_core.progress import Progress, between, tracked, unreported
 
 MOST_STEPS = 100
+SWEEP_STEPS = 3
 LEAST_GAIN_PER_ROW = 1e-4
 
 
@@ -29,6 +30,10 @@ LEAST_GAIN_PER_ROW = 1e-4
 class PoissonComponents:
     profiles: Floats
     weights: Floats
+
+    @classmethod
+    def of(cls, sums: Floats, sizes: Floats | Ints) -> "PoissonComponents":
+        return cls(pooled_profiles(sums), smoothed_weights(sizes))
 
     def log_joints(self, counts: Floats) -> Floats:
         """Return clusters by rows, without the terms that are the same for every cluster."""
@@ -43,6 +48,7 @@ class PoissonMixture(Method):
         "Bioinformatics 31:1420-1427.",
     )
     models_counts = True
+    starts_together = PoissonL.starts_together
     seconds_per_cell = 3e-9
 
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
@@ -53,6 +59,17 @@ class PoissonMixture(Method):
     ) -> Clustering:
         """Race the starts with hard labels, which is far cheaper, and run EM from the best."""
         return self._softened(self._hard.fit(k, seed, starts, between(progress, 0, 0.5)), progress)
+
+    def sweep(
+        self, ks: range, seed: int, starts: range | None = None, progress: Progress = unreported
+    ) -> list[Ints]:
+        """Follow the hard labels at each k with a few steps of EM."""
+        hard = self._hard.sweep(ks, seed, starts, between(progress, 0, 0.5))
+        found = []
+        for k, labels in zip(tracked(ks, between(progress, 0.5, 1)), hard, strict=True):
+            components = self._settled(labels, k, SWEEP_STEPS, unreported)
+            found.append(likeliest(self._log_joints(components)))
+        return found
 
     def assign(self, clustering: Clustering) -> Ints:
         components = PoissonComponents(clustering.centres, clustering.details["weights"])
@@ -68,10 +85,7 @@ class PoissonMixture(Method):
 
     def _softened(self, hard: Clustering, progress: Progress) -> Clustering:
         k = len(hard.centres)
-        first = PoissonComponents(
-            hard.centres, smoothed_weights(np.bincount(hard.labels, minlength=k))
-        )
-        components = self._settled(first, between(progress, 0.5, 1))
+        components = self._settled(hard.labels, k, MOST_STEPS, between(progress, 0.5, 1))
         found = Memberships.of(lambda: self._log_joints(components), k)
         log_likelihood = found.log_likelihood + sum(map(_shared_log_likelihood, self._blocks))
         criterion = bic(log_likelihood, k, *self.data.matrix.shape)
@@ -85,9 +99,13 @@ class PoissonMixture(Method):
             found.labels, components.profiles, -log_likelihood, found.confidence, details
         )
 
-    def _settled(self, components: PoissonComponents, progress: Progress) -> PoissonComponents:
+    def _settled(
+        self, labels: Ints, k: int, most_steps: int, progress: Progress
+    ) -> PoissonComponents:
+        sums = cluster_sums(self.data.matrix, labels, k)
+        components = PoissonComponents.of(sums, np.bincount(labels, minlength=k))
         previous = -np.inf
-        for _ in tracked(range(MOST_STEPS), progress):
+        for _ in tracked(range(most_steps), progress):
             log_likelihood, components = self._step(components)
             if log_likelihood - previous < LEAST_GAIN_PER_ROW * len(self.data.matrix):
                 break
@@ -106,7 +124,7 @@ class PoissonMixture(Method):
             log_likelihood += posteriors.log_likelihood
             sizes += posteriors.probabilities.sum(axis=1)
             sums += posteriors.probabilities @ block
-        return log_likelihood, PoissonComponents(pooled_profiles(sums), smoothed_weights(sizes))
+        return log_likelihood, PoissonComponents.of(sums, sizes)
 
 
 def _shared_log_likelihood(counts: Floats) -> float:

@@ -96,6 +96,14 @@ def test_no_cluster_is_empty_when_k_is_too_high(method):
 
 
 @BOTH
+def test_a_sweep_gives_labels_for_each_k(method):
+    table = planted(1000, 8, 4, overdispersed=False)
+    swept = method(table.data).sweep(range(2, 7), seed=0)
+    assert [len(set(labels)) for labels in swept[:3]] == [2, 3, 4]
+    assert adjusted_rand_score(table.ideal_labels(), swept[2]) > 0.97
+
+
+@BOTH
 def test_a_fit_labels_other_rows(method):
     table = planted(2000, 8, 4, overdispersed=False)
     fit = method(table.data.rows(np.arange(1000))).fit(4, seed=0)

@@ -17,7 +17,9 @@ RIBOSOME_BIOGENESIS = "GO:0042254"
 @dataclass(frozen=True)
 class Quality:
     enriched: int
-    """Clusters with a GO term at a Bonferroni-corrected p under 0.01."""
+    """Clusters with a GO term at p < 0.01, corrected for the terms that have two genes in it."""
+    enriched_overall: int
+    """The same, corrected for every term in every cluster, as `enrich` does."""
     phase_agreement: float
     ribosome_p: float
     cln2_together: int
@@ -38,7 +40,8 @@ def gene_list(name):
 def quality(bench, job):
     clusters = bench.table(job, "assignments").to_pandas().set_index("feature")["cluster"].dropna()
     found = bench.run(ANALYSES["enrich"], {"clustering": job, "gene_sets": "go"})
-    terms = found.tables["enrichment"].to_pandas()
+    terms = found.tables["enrichment"].to_pandas().query("overlap >= 2")
+    corrected = terms["p"] * terms.groupby("cluster")["p"].transform("size")
     phases = pd.read_csv(shared("data/spellman/phases.tsv"), sep="\t", index_col=0)["phase"]
     both = pd.concat([clusters, phases], axis=1, join="inner")
 
@@ -46,9 +49,10 @@ def quality(bench, job):
         return clusters.reindex(genes).value_counts().max()
 
     return Quality(
-        enriched=terms.query("p_bonferroni < 0.01")["cluster"].nunique(),
+        enriched=terms["cluster"][corrected < 0.01].nunique(),
+        enriched_overall=terms["cluster"][terms["p_bonferroni"] < 0.01].nunique(),
         phase_agreement=adjusted_mutual_info_score(both["cluster"].astype(int), both["phase"]),
-        ribosome_p=terms.loc[terms["set"] == RIBOSOME_BIOGENESIS, "p_bonferroni"].min(),
+        ribosome_p=corrected[terms["set"] == RIBOSOME_BIOGENESIS].min(),
         cln2_together=together(gene_list("paper_cluster23")[:24]),
         ribosome_together=together(gene_list("paper_cluster49")[:26]),
         largest=clusters.value_counts().max(),

@@ -12,6 +12,7 @@ from tagmine_core.seeds import stream
 from tagmine_core.timecourse.clusters import GeneClusters, Settings, cluster_genes, condensed
 from tagmine_core.timecourse.features import FEWEST_FOR_STIMA, stima, zscores
 from tagmine_core.timecourse.filters import FEWEST_GENES
+from tagmine_core.validation.agreement import adjusted_rand
 from tagmine_core.variability import PRIOR_COUNT
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.timecourse import wording
@@ -125,10 +126,5 @@ class Timecourse(Analysis[TimecourseParams]):
             for n in range(params.restarts)
         ]
         best, *others = sorted(starts, key=lambda start: -start.sphere.log_likelihood)
-        if not others:
-            return best, None
-        from sklearn.metrics import adjusted_rand_score
-
-        return best, float(
-            np.mean([adjusted_rand_score(best.labels, one.labels) for one in others])
-        )
+        scores = [adjusted_rand(best.labels, other.labels) for other in others]
+        return best, float(np.mean(scores)) if scores else None

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tagmine_core.timecourse.noise import Moments
+from tagmine_services.analyses.cluster.tables import profiles_table
 from tagmine_services.analyses.timecourse.outcome import Outcome
 from tagmine_services.analyses.timecourse.screening import Experiment, lowest_ratios
 from tagmine_services.datasets.selection import Selection
@@ -142,9 +143,3 @@ def _plateaus(outcome: Outcome) -> pa.Table:
     plateaus = pa.array([widths.get(k) for k in ks.tolist()], pa.float64())
     thresholds = np.r_[merging.thresholds[::-1], 0]
     return pa.table({"k": ks, "threshold": thresholds, "plateau": plateaus})
-
-
-def profiles_table(sizes: Any, values: Any, names: list[str]) -> pa.Table:
-    return pa.table(
-        [np.arange(len(sizes)) + 1, sizes, *values.T], names=["cluster", "size", *names]
-    )

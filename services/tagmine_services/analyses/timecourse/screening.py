@@ -87,22 +87,7 @@ def screen(
     variation = measure_variation(complete)
     sds = np.full(len(usable), np.nan)
     sds[usable] = variation.sds
-
-    ratios = lowest_ratios([experiment.noise for experiment in experiments], len(usable))
-    above_noise = sds > variation.noise_limit
-    if params.filter == "noise" and any(experiment.period for experiment in experiments):
-        used, passed = "noise", ratios <= params.noise_ratio
-        remedy = "raise `noise_ratio`, check `periods`, or use the filter 'variance'"
-        _require_genes(passed & usable, "pass the noise filter", remedy)
-    elif params.filter != "none" and params.keep:
-        used, passed = (
-            "variance",
-            usable & (np.argsort(np.argsort(-sds, kind="stable")) < params.keep),
-        )
-    elif params.filter != "none" and above_noise.sum() >= FEWEST_GENES:
-        used, passed = "variance", above_noise
-    else:
-        used, passed = "none", usable
+    used, passed = _filtered(experiments, params, sds, variation.noise_limit)
     kept = passed & usable
     faults = {
         "all_zero": all_zero,
@@ -113,6 +98,25 @@ def screen(
     reasons = np.select(list(faults.values()), np.array(list(faults), object), np.array(None))
     complete = [series.genes(kept[usable]) for series in complete]
     return Screening(used, sds, passed, kept, reasons.tolist(), complete)
+
+
+def _filtered(
+    experiments: Sequence[Experiment], params: TimecourseParams, sds: Floats, noise_limit: float
+) -> tuple[str, Mask]:
+    """Return the filter that can be used and the genes that pass. An unusable gene has no SD."""
+    usable = ~np.isnan(sds)
+    if params.filter == "noise" and any(experiment.period for experiment in experiments):
+        ratios = lowest_ratios([experiment.noise for experiment in experiments], len(sds))
+        passed = ratios <= params.noise_ratio
+        remedy = "raise `noise_ratio`, check `periods`, or use the filter 'variance'"
+        _require_genes(passed & usable, "pass the noise filter", remedy)
+        return "noise", passed
+    if params.keep:
+        ranks = np.argsort(np.argsort(-sds, kind="stable"))
+        return "variance", usable & (ranks < params.keep)
+    if params.filter != "none" and np.sum(sds > noise_limit) >= FEWEST_GENES:
+        return "variance", sds > noise_limit
+    return "none", usable
 
 
 def _require_genes(genes: Mask, what: str, remedy: str) -> None:

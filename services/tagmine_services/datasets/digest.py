@@ -7,48 +7,45 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagmine_core.arrays import Ints
 from tagmine_services.datasets.dataset import Content
-from tagmine_services.datasets.dates import as_dates
-from tagmine_services.datasets.times import as_durations, as_numbers
+from tagmine_services.datasets.numbers import column_numbers
+from tagmine_services.datasets.times import time_meanings
 
 
 def digest(content: Content) -> str:
     """Return a SHA-256 that ignores order, storage types, headers' case and times' spellings."""
     rows = pc.sort_indices(content.features.column(0)).to_numpy().astype(np.int64)
     samples = content.samples.sort_by("sample")
-    names = samples.column(0).to_pylist()
-    sheet = {
-        name.casefold(): _meanings(samples.column(name).to_pylist())
-        for name in samples.column_names[1:]
-    }
-    annotation = sorted(content.features.column_names, key=str.casefold)
-    outline = [content.kind, len(rows), names, sheet, [name.casefold() for name in annotation]]
-    whole = hashlib.sha256(json.dumps(outline, sort_keys=True).encode())
-    for name in annotation:
-        whole.update(json.dumps(content.features.column(name).take(rows).to_pylist()).encode())
-    for name in names:
+    whole = hashlib.sha256(content.kind.encode())
+    for sheet in (content.features.take(rows), samples):
+        whole.update(json.dumps(sheet.column(0).to_pylist()).encode())
+        for name in sorted(sheet.column_names[1:], key=str.casefold):
+            if sheet[name].null_count < sheet.num_rows:
+                cells = _meanings(sheet[name].combine_chunks(), may_be_times=sheet is samples)
+                whole.update(json.dumps([name.casefold(), cells]).encode())
+    for name in samples.column(0).to_pylist():
         whole.update(_numbers_hash(content.matrix.column(name), rows))
     return whole.hexdigest()
 
 
-def _meanings(cells: list[str | None]) -> list[str | float | None]:
+def _meanings(cells: pa.Array, *, may_be_times: bool) -> list[str | float | None]:
     """Replace a column of numbers, durations or dates by what they stand for."""
-    texts = [cell for cell in dict.fromkeys(cells) if cell is not None]
-    meanings: list[str] | list[float] = texts
-    if (numbers := as_numbers(texts)) is not None:
-        meanings = (numbers + 0.0).tolist()
-    elif (durations := as_durations(texts)) is not None:
-        meanings = [f"{minutes} min" for minutes in durations]
-    elif (dates := as_dates(texts)) is not None:
-        meanings = [date.isoformat() for date in dates]
+    encoded = cells.dictionary_encode()
+    meanings = column_numbers(encoded.dictionary)
+    if (
+        meanings is None
+        and may_be_times
+        and (times := time_meanings(encoded.dictionary.to_pylist()))
+    ):
+        meanings = pa.array(times)
     # Spellings that mean the same, such as 1 and 01, still make different groups.
-    if len(set(meanings)) < len(texts):
-        meanings = texts
-    meaning: dict[str | None, str | float] = dict(zip(texts, meanings, strict=True))
-    return [meaning.get(cell) for cell in cells]
+    if meanings is None or pc.count_distinct(meanings).as_py() < len(meanings):
+        return list(cells.to_pylist())
+    return list(meanings.take(encoded.indices).to_pylist())
 
 
-def _numbers_hash(column: pa.ChunkedArray, rows: np.ndarray) -> bytes:
+def _numbers_hash(column: pa.ChunkedArray, rows: Ints) -> bytes:
     try:
         numbers = column.cast(pa.int32()).to_numpy()
     except pa.ArrowInvalid:

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
+import pyarrow as pa
 
 from tagmine_core.arrays import Floats
 from tagmine_services.datasets.dates import as_dates
+from tagmine_services.datasets.numbers import column_numbers, is_number
 
 HOUR, DAY = 60.0, 24 * 60.0
 MOUSE_GESTATION = 19 * DAY
@@ -28,7 +30,6 @@ _PREFIXES = {name for name in _MINUTES if len(name) > 1} | {"d", "w"}
 
 _AMOUNT = r"(?:\d+(?:[.,]\d+)?|\.\d+)"
 _LABEL = re.compile(r"(?:time|tp|t)[ _=]*(?=[-+\d])")
-_NUMBER = re.compile(rf"[-+]?{_AMOUNT}(?:e[-+]?\d+)?")
 _TERM = re.compile(rf"({_AMOUNT})[ _-]?([a-z']+)\.?[ ,]*")
 _PREFIXED = re.compile(rf"([a-z]+)(?:[ _]?|-)({_AMOUNT})|([a-z]+) (-{_AMOUNT})")
 _CLOCK = re.compile(r"(\d+)[:h]([0-5]\d)(?::([0-5]\d))?(?: ?([ap])m)?")
@@ -45,25 +46,33 @@ def as_times(texts: Sequence[str]) -> Floats | None:
     if not texts or any(len(text) > _LONGEST for text in texts):
         return None
     plain = [_plain(text) for text in texts]
-    for read in (as_numbers, as_durations, _as_stages):
+    for read in (as_numbers, _as_durations, _as_stages):
         if (times := read(plain)) is not None:
             return times
     if (dates := as_dates(texts)) is None:
         return None
-    start: datetime = min(dates)
+    start = min(dates)
     return np.array([(date - start) / timedelta(minutes=1) for date in dates])
 
 
 def as_numbers(texts: Sequence[str]) -> Floats | None:
     """Return the texts' values if all are numbers, with a point or a comma for decimals."""
-    if not all(_NUMBER.fullmatch(text.lower()) for text in texts):
-        return None
-    numbers = np.array([_number(text) for text in texts])
-    return numbers if np.isfinite(numbers).all() else None
+    numbers = column_numbers(pa.array(texts, pa.string()))
+    return None if numbers is None else np.array(numbers)
 
 
-def as_durations(texts: Sequence[str]) -> Floats | None:
+def time_meanings(texts: Sequence[str]) -> list[str] | None:
+    """Return one spelling for each duration or date, or None if the texts are neither."""
+    if (minutes := _as_durations(texts)) is not None:
+        return [f"{amount} min" for amount in minutes]
+    dates = as_dates(texts)
+    return None if dates is None else [date.isoformat() for date in dates]
+
+
+def _as_durations(texts: Sequence[str]) -> Floats | None:
     """Return the texts in minutes if all are durations."""
+    if any(len(text) > _LONGEST for text in texts):
+        return None
     minutes = np.array([_duration(_plain(text)) for text in texts]).round(9)
     return minutes if np.isfinite(minutes).all() else None
 
@@ -79,8 +88,8 @@ def _number(text: str) -> float:
 
 def _duration(text: str) -> float:
     """Return `text` in minutes, or NaN."""
-    if _NUMBER.fullmatch(text):
-        return math.nan if _number(text) else 0.0
+    if is_number(text):
+        return math.nan if text.strip("0.,") else 0.0
     if text[:1] in ("-", "+") and text[1:2].isdigit():
         return float(text[0] + "1") * _duration(text[1:])
     if clock := _CLOCK.fullmatch(text):

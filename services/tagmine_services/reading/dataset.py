@@ -1,49 +1,52 @@
 """From uploaded files to a dataset."""
 
-import io
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import replace
 
 import pyarrow as pa
 
-from tagmine_services.datasets.dataset import Content, Kind
-from tagmine_services.models import RequestModel
+from tagmine_services.datasets.dataset import Content
+from tagmine_services.errors import InputError
+from tagmine_services.reading.cells import narrowed
+from tagmine_services.reading.grid import grids_of
+from tagmine_services.reading.joining import join_tables
+from tagmine_services.reading.options import ReadOptions
+from tagmine_services.reading.sheet_files import names_in
+from tagmine_services.reading.sheets import join_features, join_samples
 from tagmine_services.reading.source import Source
-
-
-class ReadOptions(RequestModel):
-    """What settles an ambiguous file."""
-
-    kind: Kind | None = None
-    """Whether the numbers are `counts` or other `values`."""
-    orientation: Literal["features_in_rows", "samples_in_rows"] | None = None
-    """What the table's rows are."""
-    missing: Literal["refuse", "zero"] | None = None
-    """With `zero`, an empty cell counts 0."""
-    duplicates: Literal["refuse", "sum"] = "refuse"
-    """With `sum`, rows that share an id are added up."""
+from tagmine_services.reading.table import Table, read_table, require_size
 
 
 def read_dataset(
     files: Sequence[Source], samples: Source | None, features: Source | None, options: ReadOptions
 ) -> Content:
-    import pandas as pd
+    """Read one table, or several to be joined, with their sheets.
 
-    def read(source: Source) -> pd.DataFrame:
-        text = io.StringIO(source.text())
-        table = pd.read_csv(text, sep=None, engine="python", dtype=str, keep_default_na=False)
-        return table.set_index(table.columns[0])
+    Any bytes give a dataset, an `InputError` or a `TooLargeError`.
+    """
+    if not files:
+        raise InputError("No table was sent; upload it as `file`.")
+    sample_grids = grids_of(samples) if samples else []
+    table = join_tables(_read_tables(files, options, names_in(sample_grids)), options)
+    notes = list(table.notes)
+    sample_sheet, feature_sheet = table.samples, table.features
+    if samples:
+        sample_sheet = join_samples(sample_sheet, sample_grids, options.dates, notes)
+    if features:
+        feature_sheet = join_features(feature_sheet, grids_of(features), notes)
+    columns = [pa.array(narrowed(numbers), from_pandas=True) for numbers in table.numbers]
+    matrix = pa.table(columns, names=table.samples.column(0).to_pylist())
+    return Content(table.kind, matrix, feature_sheet, sample_sheet, notes)
 
-    def sheet(axis: str, table: pd.DataFrame) -> pa.Table:
-        columns = {axis: table.index} | {name: table[name] for name in table.columns}
-        cells = {name: [cell or None for cell in column] for name, column in columns.items()}
-        return pa.table({name: pa.array(column, pa.string()) for name, column in cells.items()})
 
-    table = read(files[0]).apply(pd.to_numeric)
-    annotation = read(features).reindex(table.index, fill_value="") if features else table[[]]
-    return Content(
-        options.kind or "counts",
-        pa.table({name: table[name] for name in table.columns}),
-        sheet("feature", annotation),
-        sheet("sample", read(samples) if samples else table.T[[]]),
-    )
+def _read_tables(files: Sequence[Source], options: ReadOptions, in_sheet: set[str]) -> list[Table]:
+    tables: list[Table] = []
+    n_samples = 0
+    for source in files:
+        table = read_table(source, options, in_sheet)
+        n_samples += table.samples.num_rows
+        require_size(table.features.num_rows, n_samples, source.name)
+        # Files from one pipeline have the same features, which need be held only once.
+        is_alike = bool(tables) and table.features.equals(tables[0].features)
+        tables.append(replace(table, features=tables[0].features) if is_alike else table)
+    return tables

@@ -1,12 +1,188 @@
-"""From an uploaded file to gene sets."""
+"""From an uploaded file to gene sets: GMT, a table of pairs, or GAF."""
 
+import csv
+import re
+from itertools import chain
+
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tagmine_services.reading.source import Source
+from tagmine_services.errors import InputError, listed
+from tagmine_services.reading.gene_ontology import read_annotations
+from tagmine_services.reading.grid import Grid, grids_of
+from tagmine_services.reading.header import Shape, names_ids, plain
+from tagmine_services.reading.source import Source, require_within
+
+_SET_HEADING = re.compile(
+    r"(gs|go|kegg|gene)?(set|term|pathway|path|category|class|module|group|signature|ontology)s?"
+    r"(id|name|accession)?|go|goid|gsname|kegg"
+)
+_MEMBER_HEADING = re.compile("members?|markers?")
+_TERM_ID = re.compile(r"(GO|HP|MP|PO|KEGG|path):|R-[A-Z]{3}-\d|(hsa|mmu|map|ko|WP)\d{3,5}$")
 
 
 def read_gene_sets(file: Source, ontology: Source | None) -> tuple[pa.Table, list[str]]:
-    """Return a table of `set`, `description` and `member`, and notes."""
-    lines = [line.split("\t") for line in file.text().splitlines()]
-    rows = [(cells[0], cells[1], member) for cells in lines for member in cells[2:] if member]
-    return pa.table(list(zip(*rows, strict=True)), names=["set", "description", "member"]), []
+    """Return a table with a row for each `set`, its `description` and a `member`, and notes.
+
+    From a GAF, the table also has each member's other names, as `aliases` joined by ``|``.
+    """
+    grid = max(grids_of(file), key=lambda grid: len(grid.text))
+    if any(len(row.cells) >= 15 and re.match(r"GO:\d+$", row.cells[4]) for row in grid.head[:5]):
+        table, notes = read_annotations(grid, ontology)
+    elif ontology or re.search(rb"(?m)^\[Term\]$", grid.text):
+        msg = (
+            f"{file.name!r} is not a GAF file of annotations; send one as `file` with the OBO "
+            "file as `ontology`, or send other gene sets without an ontology."
+        )
+        raise InputError(msg)
+    else:
+        table, notes = _read_sets(grid)
+    if not table.num_rows:
+        msg = (
+            f"{file.name!r} lists no members; give each set a line of its name, a description and "
+            "its members (GMT), or use two columns, for a set and a member."
+        )
+        raise InputError(msg)
+    n_sets, n_members = (pc.count_distinct(table[name]).as_py() for name in ("set", "member"))
+    return table, [*notes, f"There are {n_sets:,} sets, of {n_members:,} different members."]
+
+
+def _read_sets(grid: Grid) -> tuple[pa.Table, list[str]]:
+    # The lines of a GMT differ in length, which hides its tabs from the search for a delimiter.
+    delimiter = "\t" if 2 * grid.text.count(b"\t") >= grid.n_lines - 1 else grid.delimiter
+    require_within(
+        "cells", 8 * (grid.text.count(delimiter.encode()) + grid.n_lines), grid.file_name
+    )
+    rows = _rows(grid, delimiter)
+    # Sets of numeric ids look much the same, but no id is 0.
+    if Shape(grid).is_mostly_numbers and any("0" in row[2:] for row in rows[:100]):
+        msg = f"{grid.file_name!r} looks like a table of counts; upload it as a dataset."
+        raise InputError(msg)
+    for place, row in enumerate(rows[:10]):
+        if headed := _headed_columns(row):
+            note = f"Sets were read from {row[headed[0]]!r} and members from {row[headed[1]]!r}."
+            return _pairs(rows[place + 1 :], *headed), [note]
+    if all(len(row) <= 2 for row in rows):
+        columns = _unheaded_columns([row for row in rows if len(row) == 2])
+        note = f"Column {columns[0] + 1} was taken for the sets; add a header `set,member` if not."
+        return _pairs(rows, *columns), [note]
+    return _gmt(rows)
+
+
+def _rows(grid: Grid, delimiter: str) -> list[list[str]]:
+    """Split each line by itself, so that a stray quotation mark cannot swallow the next."""
+    rows = []
+    for number, line in enumerate(grid.text.decode().split("\n"), start=1):
+        try:
+            quoting = '"' in line and line.count('"') % 2 == 0
+            cells = (
+                next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                if quoting
+                else line.split(delimiter)
+            )
+        except csv.Error as error:
+            msg = f"{grid.file_name!r}, line {number}: a cell is too long; check its delimiters."
+            raise InputError(msg, line=number) from error
+        cells = [cell.strip() for cell in cells if cell or delimiter != " "]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not cells[0].startswith(("#", "!", "```", "sep=")):
+            rows.append(cells)
+    return rows
+
+
+def _headed_columns(row: list[str]) -> tuple[int, int, int | None] | None:
+    """Return the places of the set, the member and the description, if `row` is a header."""
+    names = [plain(cell) for cell in row[:50]]
+    sets = [place for place, name in enumerate(names) if _SET_HEADING.fullmatch(name)]
+    members = [
+        place
+        for place, name in enumerate(names)
+        if place not in sets
+        and name != "name"
+        and (names_ids(name) or _MEMBER_HEADING.fullmatch(name))
+    ]
+    if len(row) == 2 and len(sets + members) == 1:
+        return (sets[0], 1 - sets[0], None) if sets else (1 - members[0], members[0], None)
+    if not (sets and members):
+        return None
+    described = [place for place, name in enumerate(names) if name in ("description", "name")]
+    return (
+        sets[0],
+        members[-1 if names[members[0]] == "id" else 0],
+        next(iter(described + sets[1:]), None),
+    )
+
+
+def _unheaded_columns(rows: list[list[str]]) -> tuple[int, int, None]:
+    """The sets are the column of terms' ids, or else the one with fewer different values."""
+
+    def likeness_to_members(column: int) -> tuple[int, int]:
+        cells = [row[column] for row in rows]
+        n_terms = sum(bool(_TERM_ID.match(cell)) for cell in cells[:100])
+        return -n_terms, len(set(cells))
+
+    sets = min((0, 1), key=likeness_to_members)
+    return sets, 1 - sets, None
+
+
+def _pairs(rows: list[list[str]], sets: int, members: int, description: int | None) -> pa.Table:
+    """Read a row per pair. One cell may list several members, or several terms' ids."""
+    triples = [
+        (
+            name,
+            row[description] if description is not None and description < len(row) else "",
+            row[members],
+        )
+        for row in rows
+        if len(row) > max(sets, members)
+        for name in (re.split(r"[,;| ]+", row[sets]) if _lists_terms(row[sets]) else [row[sets]])
+    ]
+    return _table(
+        [name for name, _, _ in triples],
+        [text for _, text, _ in triples],
+        [re.split(r" *[,;|] *", cell) for _, _, cell in triples],
+    )
+
+
+def _lists_terms(cell: str) -> bool:
+    return bool(re.fullmatch(r"(GO:\d+[,;| ]*)+", cell))
+
+
+def _gmt(rows: list[list[str]]) -> tuple[pa.Table, list[str]]:
+    notes = []
+    if empty := [row[0] for row in rows if len(row) < 2]:
+        notes.append(f"Lines with no members were skipped: {listed(empty, most=3)}.")
+    rows = [row for row in rows if len(row) > 1]
+    members = set(chain.from_iterable(row[2:] for row in rows)) - {""}
+    if 2 * sum(row[1] in members and row[1] != row[0] for row in rows) > len(rows):
+        notes.append("The second column holds members, not descriptions, and was read as such.")
+        rows = [[row[0], "", *row[1:]] for row in rows]
+    names = [row[0] for row in rows]
+    if len(set(names)) < len(names):
+        notes.append("Lines that share a set's name were merged.")
+    table = _table(names, [row[1] for row in rows], [row[2:] for row in rows])
+    return table, ["The file was read as GMT.", *notes]
+
+
+def _table(names: list[str], descriptions: list[str], members: list[list[str]]) -> pa.Table:
+    lists = pa.array(members, pa.list_(pa.string()))
+    rows = pc.list_parent_indices(lists)
+    # Enrichr follows each member with a weight.
+    flat = pc.replace_substring_regex(lists.flatten(), r",[0-9]\.[0-9]+$", "")
+    sets = pa.array(names, pa.string()).dictionary_encode()
+    flat = flat.dictionary_encode()
+    pair = sets.indices.take(rows).to_numpy().astype(np.int64) << 32 | flat.indices.to_numpy()
+    first = np.sort(np.unique(pair, return_index=True)[1])
+    rows = rows.take(first)
+    table = pa.table(
+        {
+            "set": pa.array(names, pa.string()).take(rows),
+            "description": pa.array([text or None for text in descriptions], pa.string()).take(
+                rows
+            ),
+            "member": flat.take(first).dictionary_decode(),
+        }
+    )
+    return table.filter((pc.field("set") != "") & (pc.field("member") != ""))

@@ -1,8 +1,11 @@
 """An uploaded file, as bytes or as text."""
 
 import gzip
+import re
+import unicodedata
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import BinaryIO
 
 from bs4.dammit import UnicodeDammit
@@ -10,8 +13,23 @@ from bs4.dammit import UnicodeDammit
 from tagmine_services.errors import InputError, TooLargeError
 from tagmine_services.limits import limits
 
+PIECE_BYTES = 1 << 20
+
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _GZIP = b"\x1f\x8b"
-_PIECE_BYTES = 1 << 20
+_NOT_TEXT = {
+    rb"PK\x03\x04": "a zip archive",
+    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    rb"\x1f\x8b": "gzipped twice",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, but not by gzip",
+    rb"(?s:.{257})ustar": "a tar archive",
+    rb"\x89HDF": "an HDF5 file",
+    rb"PAR1\x15": "a Parquet file",
+    rb"BAM\x01": "a BAM file of alignments",
+    rb"RD[AX]\d\n|X\n\0\0": "an R data file",
+    rb"%PDF": "a PDF document",
+    rb"(?i:\s*<(!doctype|html|\?xml))": "a web page or XML, as a failed download leaves",
+}
 
 
 @dataclass(frozen=True)
@@ -21,21 +39,30 @@ class Source:
     file: BinaryIO
 
     def content(self) -> bytes:
-        """Return the file's bytes, gunzipped. They are counted before any is kept."""
+        """Return the file's bytes, gunzipped."""
+        size = self._size
+        return self._open().read(size)
+
+    def starts_with(self, signature: bytes) -> bool:
+        return self._size > 0 and self._open().read(len(signature)) == signature
+
+    def text(self) -> str:
+        """Return the file's text, with ``\\n`` ending its lines."""
+        return as_utf8(self.content(), self.name).decode()
+
+    @cached_property
+    def _size(self) -> int:
+        """Count the bytes without keeping them, so that a gzip bomb costs no memory."""
         size = 0
         try:
             stream = self._open()
-            while piece := stream.read(_PIECE_BYTES):
+            while piece := stream.read(PIECE_BYTES):
                 size += len(piece)
                 require_within("decompressed_bytes", size, self.name)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             msg = f"{self.name!r} is a truncated or damaged gzip file; copy or download it again."
             raise InputError(msg) from error
-        return self._open().read(size)
-
-    def text(self) -> str:
-        """Return the file's text, with ``\\n`` ending its lines."""
-        return decoded(self.content())
+        return size
 
     def _open(self) -> BinaryIO | gzip.GzipFile:
         self.file.seek(0)
@@ -44,16 +71,30 @@ class Source:
         return gzip.GzipFile(fileobj=self.file, mode="rb") if is_gzip else self.file
 
 
-def decoded(content: bytes) -> str:
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    return (text.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+def as_utf8(content: bytes, file_name: str) -> bytes:
+    """Return text in UTF-8 with ``\\n`` ending its lines, and refuse what is not text."""
+    for signature, what in _NOT_TEXT.items():
+        if re.match(signature, content):
+            msg = f"{file_name!r} is {what}; upload what it should hold as text, plain or gzipped."
+            raise InputError(msg)
+    text = UnicodeDammit(content or b"\n", user_encodings=_ENCODINGS).unicode_markup or ""
+    del content  # at most two copies of a large file are alive at once
+    content = unicodedata.normalize("NFC", text).encode()
+    del text
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if (nul := content.find(b"\0")) >= 0:
+        line = content.count(b"\n", 0, nul) + 1
+        msg = f"{file_name!r}, line {line}: a NUL byte is not text; save the file as UTF-8 text."
+        raise InputError(msg, line=line)
+    return content
 
 
 def require_within(what: str, amount: int, file_name: str) -> None:
     """Refuse an `amount` above the limit called ``max_`` + `what`."""
     if amount > (most := getattr(limits(), f"max_{what}")):
         msg = (
-            f"{file_name!r} has more than the limit of {most:,} {what.replace('_', ' ')}; "
+            f"{file_name!r} goes past the limit of {most:,} {what.replace('_', ' ')}; "
             f"send less, or have TAGMINE_MAX_{what.upper()} raised."
         )
         raise TooLargeError(msg)

@@ -1,0 +1,141 @@
+"""Turning blocks of text cells into a matrix of numbers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tagmine_core.arrays import Ints
+from tagmine_services.datasets.numbers import MISSING, PATTERNS, SIGNS, DecimalMark, numbers_in
+from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
+from tagmine_services.reading.grid import Block
+
+Numbers = NDArray[Any]
+"""Whole numbers as int32, which halves the memory, or else floats with NaN for empty cells."""
+
+_LARGEST = 1e100  # its square is still a float
+_INT32_DIGITS = 9
+_ENOUGH_TO_TELL = 5
+
+
+@dataclass
+class NumberReader:
+    """Reads some columns of a file, all with the one decimal mark that the file uses."""
+
+    blocks: Callable[[Faults], Iterator[Block]]
+    columns: Sequence[int]
+    names: Sequence[str]
+    delimiter: str
+    given_mark: DecimalMark | None
+    faults: Faults
+    notes: list[str] = field(default_factory=list)
+
+    def read(self, block: Block) -> Numbers:
+        """Return the block's numbers, one row per column of the file. A faulty cell gives 0."""
+        cells = self._cells(block)
+        shape = (len(self.columns), len(block.lines))
+        lengths = pc.min_max(pc.binary_length(cells)).as_py()
+        if not _other_than_digits(cells) and 0 < lengths["min"] <= lengths["max"] <= _INT32_DIGITS:
+            return np.asarray(cells.cast(pa.int32())).reshape(shape)
+        cells = _filled(cells)
+        numbers = np.array(self._floats(cells)).reshape(shape)
+        faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
+        for row, column in first_cells(faulty):
+            cell = quoted(cells[column * shape[1] + row].as_py())
+            problem = f"{cell} is not a number; correct it, or name the column in `annotation`"
+            self.faults.add(block.lines[row], problem, self.names[self.columns[column]])
+        numbers[faulty] = 0
+        return narrowed(numbers)
+
+    def _cells(self, block: Block) -> pa.Array:
+        return pa.concat_arrays(block.cells.select(self.columns).columns)
+
+    def _floats(self, cells: pa.Array) -> pa.Array:
+        others = _other_than_digits(cells)
+        mark = self._mark if b"." in others or b"," in others else "point"
+        if not others.translate(None, f"{SIGNS[mark]}+-eE".encode()):
+            pointed = cells if mark == "point" else pc.replace_substring(cells, ",", ".")
+            with suppress(pa.ArrowInvalid):
+                return pointed.cast(pa.float64())
+        distinct = cells.dictionary_encode()
+        return numbers_in(distinct.dictionary, mark).take(distinct.indices)
+
+    @cached_property
+    def _mark(self) -> DecimalMark:
+        mark = self.given_mark or self._evident_mark()
+        if mark == "comma":
+            self.notes.append("Commas were read as decimal marks, and points as thousands.")
+        return mark
+
+    def _evident_mark(self) -> DecimalMark:
+        """Go by the first cells that only one mark can read, such as 0,5 or 1,234,567."""
+        doubtful = []
+        for block in self.blocks(Faults(self.faults.file_name)):
+            cells = pc.unique(_filled(self._cells(block))).drop_null()
+            point, comma = (pc.match_substring_regex(cells, PATTERNS[mark]) for mark in SIGNS)
+            if point.true_count != comma.true_count:
+                return "point" if point.true_count > comma.true_count else "comma"
+            doubtful.append(cells.filter(pc.or_(point, comma)))
+        return self._likely_mark(pc.unique(pa.concat_arrays(doubtful)))
+
+    def _likely_mark(self, cells: pa.Array) -> DecimalMark:
+        """Decide among cells such as 1,234 and 1.234, or ask."""
+
+        def count(pattern: str) -> int:
+            return int(pc.match_substring_regex(cells, pattern).true_count)
+
+        # No format of decimals writes both 12 and 1.230, and none of thousands writes 1230.
+        has_both = count("^[1-9][0-9]?[0-9]?$") and count("[.,]..0$") and not count("[0-9]{4}")
+        if has_both and count(",") >= _ENOUGH_TO_TELL and not count("[.]"):
+            return "point"
+        if has_both and count("[.]") >= _ENOUGH_TO_TELL and not count(","):
+            return "comma"
+        if self.delimiter == "," or not count("[.,]" if self.delimiter == ";" else ","):
+            return "point"
+        for block in self.blocks(Faults(self.faults.file_name)):
+            cells = self._cells(block)
+            marked = np.array(pc.match_substring_regex(cells, "[.,]"))
+            for row, column in first_cells(marked.reshape(len(self.columns), -1))[:1]:
+                cell = quoted(cells[column * len(block.lines) + row].as_py())
+                problem = (
+                    f"{cell} could have a decimal mark or a thousands separator; "
+                    "say which mark the decimals have with `decimal=point` or `decimal=comma`"
+                )
+                self.faults.add(block.lines[row], problem, self.names[self.columns[column]])
+                raise self.faults.error()
+        return "point"
+
+
+def narrowed(numbers: Numbers) -> Numbers:
+    """Return `numbers` as int32 if that loses nothing."""
+    with np.errstate(invalid="ignore"):
+        whole = numbers.astype(np.int32, copy=False)
+    return whole if whole is numbers or np.array_equal(whole, numbers) else numbers
+
+
+def first_cells(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """Return the first few (row, column) of the file that are flagged in a column by row array."""
+    rows: Ints = np.flatnonzero(flags.any(axis=0))[:MOST_FAULTS]
+    return [(rows[row], column) for row, column in np.argwhere(flags[:, rows].T)[:MOST_FAULTS]]
+
+
+def _filled(cells: pa.Array) -> pa.Array:
+    """Trim the cells, and make null those that are empty or say so."""
+    if _other_than_digits(cells).translate(None, b".,+-eE"):
+        cells = pc.utf8_trim_whitespace(cells)
+        return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+    empty = pc.equal(cells, "")
+    return pc.if_else(empty, None, cells) if empty.true_count else cells
+
+
+def _other_than_digits(cells: pa.Array) -> bytes:
+    """Look at all the cells' bytes at once, since a cast that fails is slow."""
+    _, offsets, characters = cells.buffers()
+    end = np.frombuffer(offsets, np.int32)[len(cells)]
+    return bytes(characters.slice(0, end).to_pybytes().translate(None, b"0123456789"))

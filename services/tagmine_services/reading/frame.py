@@ -1,0 +1,164 @@
+"""A table as its file lays it out, and the rows and columns in it that are not data."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tagmine_core.arrays import Ints, Mask
+from tagmine_services.errors import InputError, listed
+from tagmine_services.reading.cells import Numbers, narrowed
+from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
+from tagmine_services.reading.header import plain
+from tagmine_services.reading.layouts import STRANDS, SUMMARY_ROWS
+from tagmine_services.reading.options import Strand
+
+_TOTAL = re.compile(
+    "(grand|col|column|row)?(totals?|sums?|summe|gesamt|totale|somme|suma)(counts?|reads|tags)?"
+    "|lib(rary)?sizes?"
+)
+_MONTHS = "jan|feb|mar|mrz|apr|may|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez"
+_DATE = rf"(?i)^(\d\d?[-. ]+({_MONTHS})(-\d+)?|({_MONTHS})-\d\d|\d\d\d\d-\d\d-\d\d|\d+/\d+/\d+)$"
+_STRANDED_SHARE = 0.8
+_LEAST_SUMMED_ROWS = 10
+
+
+@dataclass
+class Frame:
+    lines: Ints
+    text: pa.Table
+    """The ids, then the annotation."""
+    header_line: int
+    names: list[str]
+    numbers: Numbers
+    """One row for each of the file's columns."""
+    faults: Faults
+    notes: list[str]
+
+    @property
+    def ids(self) -> pa.ChunkedArray:
+        return self.text.column(0)
+
+    def drop_totals(self, in_sheet: Set[str]) -> None:
+        """Drop the last rows or the first, and any column, that add up the others."""
+        for at_foot in (True, True, True, False):
+            row = len(self.ids) - 1 if at_foot else 0
+            label = self.ids[row].as_py()
+            if len(self.ids) > 1 and self._is_total_row(row, label, at_foot=at_foot):
+                self.notes.append(f"Line {self.lines[row]} ({label!r}) was dropped as totals.")
+                self._keep_rows(np.arange(len(self.ids)) != row)
+        for column, name in enumerate(self.names):
+            is_labelled = _TOTAL.fullmatch(plain(name)) and name.casefold() not in in_sheet
+            if is_labelled and len(self.names) > 2 and _adds_up(self.numbers, column):
+                self.notes.append(f"The column {name!r} was dropped as the sum of the others.")
+                self.numbers = np.delete(self.numbers, column, axis=0)
+                del self.names[column]
+                break
+
+    def drop_summaries(self) -> None:
+        summary = pc.match_substring_regex(self.ids, SUMMARY_ROWS).to_numpy()
+        if summary.all():
+            msg = f"{self.faults.file_name!r} has only summary rows; check the run that made it."
+            raise InputError(msg)
+        if summary.any():
+            dropped = listed(self.ids.filter(summary).to_pylist())
+            self.notes.append(f"Summary rows are not features, and were dropped: {dropped}.")
+            self._keep_rows(~summary)
+
+    def choose_strand(self, given: Strand | None) -> None:
+        """Keep one of STAR's columns. In a stranded library one strand has nearly all the reads."""
+        _, forward, reverse = np.nansum(self.numbers, axis=1, dtype=float)
+        strand: Strand = "unstranded"
+        if max(forward, reverse) > _STRANDED_SHARE * (forward + reverse):
+            strand = "forward" if forward > reverse else "reverse"
+        why = "as `strand` asks" if given else "as the counts show the library to be (see `strand`)"
+        self.notes.append(f"STAR's {given or strand} column was taken, {why}.")
+        column = STRANDS.index(given or strand)
+        self.numbers, self.names = self.numbers[[column]], [self.names[column]]
+
+    def check_names(self, transposed: bool, duplicates: str) -> None:
+        """Record as faults the names that are empty or repeated."""
+        for line in self.lines[pc.equal(self.ids, "").to_numpy()][:MOST_FAULTS]:
+            self.faults.add(line, "the row has numbers but no id; give it one, or delete it")
+        if "" in self.names:
+            self.faults.add(self.header_line, "a column of numbers has no name; give it one")
+        axes = [(self.ids, self.lines), (pa.array(self.names), None)]
+        features, samples = reversed(axes) if transposed else axes
+        self._check_repeats("sample", *samples, "give each sample its own name")
+        if duplicates != "sum":
+            self._check_repeats("id", *features, "make ids unique, or set `duplicates=sum`")
+        dated = features[0].filter(pc.match_substring_regex(features[0], _DATE))
+        if len(dated):
+            self.notes.append(
+                f"The ids {listed(dated.to_pylist(), most=3)} look like gene names that a "
+                "spreadsheet turned into dates; they were kept as they are."
+            )
+
+    def sum_duplicates(self, transposed: bool) -> None:
+        """Add up the features that share an id, each in the place of its first row."""
+        ids = pa.array(self.names) if transposed else self.ids.combine_chunks()
+        group = ids.dictionary_encode().indices.to_numpy()
+        if not (n_repeats := len(group) - group.max() - 1):
+            return
+        order = np.argsort(group, kind="stable")
+        starts = np.flatnonzero(np.diff(group[order], prepend=-1))
+        axis = 0 if transposed else 1
+        sums = np.add.reduceat(self.numbers.take(order, axis), starts, axis, dtype=float)
+        self.numbers, first = narrowed(sums), order[starts]
+        if transposed:
+            self.names = [self.names[column] for column in first]
+        else:
+            self.lines, self.text = self.lines[first], self.text.take(first)
+        self.notes.append(f"Repeated ids were added up, which leaves {n_repeats:,} fewer features.")
+
+    def _is_total_row(self, row: int, label: str, *, at_foot: bool) -> bool:
+        is_labelled = bool(_TOTAL.fullmatch(plain(label)))
+        if at_foot and (is_labelled or plain(label) in ("mean", "average", "median")):
+            return True
+        # Under any other label, only a sum of many rows is beyond chance.
+        is_long = len(self.ids) > _LEAST_SUMMED_ROWS and len(self.names) > 1 and at_foot
+        is_spread = is_long and np.count_nonzero(self.numbers[0]) > _LEAST_SUMMED_ROWS
+        return (is_labelled or is_spread or not label) and _adds_up(self.numbers.T, row)
+
+    def _keep_rows(self, kept: Mask) -> None:
+        rows = np.flatnonzero(kept)
+        is_run = rows[-1] - rows[0] + 1 == len(rows)  # a slice copies nothing
+        self.numbers = self.numbers[:, slice(rows[0], rows[-1] + 1) if is_run else rows]
+        self.lines, self.text = self.lines[rows], self.text.take(rows)
+
+    def _check_repeats(self, what: str, names: pa.Array, lines: Ints | None, remedy: str) -> None:
+        counts = pc.value_counts(names)
+        repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+        rows = np.flatnonzero(np.array(pc.is_in(names, repeated[:MOST_FAULTS])))
+        places: dict[str, list[int]] = defaultdict(list)
+        for row, name in zip(rows, names.take(rows).to_pylist(), strict=True):
+            places[name].append(self.header_line if lines is None else int(lines[row]))
+        places.pop("", None)
+        for name, found in places.items():
+            where = "in the header" if lines is None else f"on lines {_enumerated(found)}"
+            cause = ", likely because a spreadsheet turned gene names into dates"
+            problem = f"the {what} {quoted(name)} is repeated {where}"
+            problem += cause if re.match(_DATE, name) else ""
+            self.faults.add(found[1], f"{problem}; {remedy}", name if lines is None else None)
+
+
+def _adds_up(numbers: Numbers, row: int) -> bool:
+    """Say whether a row is the sum of the others, but for the rounding of decimals."""
+    total = np.nan_to_num(numbers[row])
+    whole = numbers.dtype.kind == "i"
+    rest = (numbers.sum(axis=0, dtype=float) if whole else _sum_known(numbers)) - total
+    return bool(total.any() and np.allclose(rest, total, rtol=0 if whole else 1e-5, atol=0.01))
+
+
+def _sum_known(numbers: Numbers) -> Numbers:
+    return np.asarray(numbers.sum(axis=0, where=~np.isnan(numbers)))
+
+
+def _enumerated(lines: Sequence[int]) -> str:
+    *first, last = lines[:5]
+    more = f" (and {len(lines) - 5:,} more)" if len(lines) > 5 else ""
+    return f"{', '.join(map(str, first))} and {last}{more}"

@@ -1,0 +1,99 @@
+"""What the tools of this field write, as descriptions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from tagmine_services.reading.header import plain
+from tagmine_services.reading.options import Strand
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns are given by their plain names: letters and digits in lower case."""
+
+    tool: str
+    signature: str
+    """The columns by which it is known."""
+    counts: str = ""
+    """In a file of one sample, the columns with its counts. Other numbers are left out."""
+    ids: str = ""
+    """The column of ids, where it is not the first."""
+    estimates: bool = False
+    """Whether its counts have decimals."""
+
+
+STRANDS: tuple[Strand, ...] = ("unstranded", "forward", "reverse")
+STAR_COLUMNS = "unstranded strandedfirst strandedsecond"
+STAR = Layout("STAR", STAR_COLUMNS, counts=STAR_COLUMNS)
+LAYOUTS = (
+    STAR,
+    Layout("salmon", "name numreads", counts="numreads", ids="name", estimates=True),
+    Layout("kallisto", "targetid estcounts", counts="estcounts", ids="targetid", estimates=True),
+    Layout("RSEM", "expectedcount tpm", counts="expectedcount", estimates=True),
+    Layout("featureCounts", "geneid chr start end strand length", ids="geneid", estimates=True),
+    Layout("nf-core", "tx geneid", ids="tx", estimates=True),
+    Layout("nf-core", "geneid genename", estimates=True),
+    Layout("CDT", "gid name gweight"),
+    Layout("PCL", "name gweight"),
+)
+
+CHROMOSOME = re.compile("chr|chrom|chromosome(name)?|seqnames?|contig|scaffold|strand")
+COORDINATE = re.compile("start|end|stop|pos|position|width")
+"""Annotation beside a chromosome. Elsewhere, ``start`` and ``end`` may well be samples."""
+ANNOTATION = re.compile(
+    rf"{CHROMOSOME.pattern}|(gene|transcript|tx)(start|end)(bp)?|(start|end)position"
+    r"|(gene|transcript|tx|exon|exonic|feature|eff|effective)?(length|len|biotype)(bp|kb)?"
+    r"|(gene|transcript|probe|tax|hgnc|mgi|ncbigene)?(id|name|symbol)|entrez(gene)?(id)?"
+    r"|description|annotation|notes?|comments?|gc(content|percent)|gweight|gorder"
+    r"|(base|row)?mean|average|median|stdev|log2foldchange|logfc|lfcse|pvalue|padj|qvalue|fdr"
+)
+"""Columns that are no samples, though they may hold numbers."""
+ABUNDANCE = re.compile(r"(?<![a-z])(tpm|fpkm|rpkm|cpm|rpm)s?(?![a-z0-9])", re.IGNORECASE)
+"""Marks the name of a column or file of normalised values."""
+UNNAMED_SAMPLE = re.compile(
+    r"(raw|read|tag|num)?(count|read)s?|freq|frequency|value|tpm|fpkm|rpkm|cpm|"
+)
+"""What a file of one sample calls its column when it leaves the naming to the file."""
+SUMMARY_ROWS = (
+    "^((__)?(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|(__|N_)?ambiguous"
+    "|N_(unmapped|multimapping|noFeature))$"
+)
+"""HTSeq's and STAR's tallies of the reads that belong to no gene."""
+WEIGHT_ROWS = ("AID", "EWEIGHT", "EORDER")
+"""What PCL and CDT files put between the header and the genes."""
+TAG = "^[ACGTNacgtn]{10,}$"
+FEATURE_ID = re.compile(rf"{TAG}|ENS[A-Z]*[GT]\d{{11}}|FBgn\d{{7}}|WBGene\d{{8}}|AT\dG\d{{5}}")
+
+WRONG_FILES = {
+    rb"Status[\t,;].*\n\"?Assigned[\t,;]": (
+        "featureCounts' summary of assigned reads; upload the table of counts written beside it"
+    ),
+    rb"%%MatrixMarket": "a sparse matrix without names; upload a table of features by samples",
+    rb">.*\n[A-Za-z]+\n|@.*\n[A-Z]+\n\+": "a file of sequences; upload the counts made from them",
+    rb"@(HD|SQ)\t": "a SAM file of alignments; upload the counts made from them",
+    rb"##(gff|gtf|description)|#!genome-build": "a genome annotation; upload the table of counts",
+    rb"!gaf-version|format-version:|[^\t\n]+\thttp\S+\t[A-Za-z]\S*\t[A-Za-z]": (
+        "a file of gene sets; upload it as gene sets"
+    ),
+}
+
+_SUFFIXES = re.compile(
+    r"([._-]?ReadsPerGene\.out|(^|[._])(quant(\.genes)?\.sf|abundance)|\.(genes|isoforms)\.results"
+    r"|\.(gz|txt|tsv|csv|tab|xlsx|out|sf|sage|soft|counts?|htseq|htseq[_-]counts?))+$",
+    re.IGNORECASE,
+)
+
+
+def layout_of(names: Sequence[str]) -> Layout | None:
+    present = set(map(plain, names))
+    return next((one for one in LAYOUTS if present.issuperset(one.signature.split())), None)
+
+
+def sample_names_of(file_name: str) -> list[str]:
+    """Return the names that a file can give its sample, each more specific than the last."""
+    path = PurePosixPath(file_name.replace("\\", "/"))
+    stem = _SUFFIXES.sub("", path.name[-255:])
+    folders = [part for part in reversed(path.parent.parts) if part.strip("/.")]
+    return [name for name in [stem, *folders] if name] or [path.stem or "sample"]

@@ -1,0 +1,161 @@
+"""Reading a sample or feature sheet, and finding its row for each of the table's names."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tagmine_core.arrays import Ints
+from tagmine_services.datasets.matching import unversioned
+from tagmine_services.errors import InputError, listed
+from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
+from tagmine_services.reading.grid import Grid
+from tagmine_services.reading.header import Shape, names_ids
+
+Spelling = Callable[[pa.Array], pa.Array]
+
+_MOST_COLUMNS = 2_000
+_FILE_ENDINGS = (
+    r"([._-]?(aligned|sortedbycoord|sorted|sort|markdup|dedup|out|bam|sam|cram|htseq|counts?))+$"
+)
+
+
+def _as_file_stem(names: pa.Array) -> pa.Array:
+    names = pc.replace_substring_regex(pc.utf8_lower(names), r"^.*[/\\]", "")
+    return pc.replace_substring_regex(names, _FILE_ENDINGS, "")
+
+
+_SPELLINGS: dict[str, list[Spelling]] = {
+    "sample": [pc.utf8_lower, _as_file_stem],
+    "feature": [unversioned, lambda ids: pc.utf8_lower(unversioned(ids))],
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    file_name: str
+    lines: Ints
+    ids: pa.Array
+    columns: list[tuple[str, pa.Array]]
+    rows: pa.Array
+    """The sheet's row for each of the table's names, or null."""
+    notes: list[str]
+
+
+def names_in(grids: Sequence[Grid]) -> set[str]:
+    """Return, in lower case, the cells of those columns of a sample sheet that could be names."""
+    names: set[str] = set()
+    for grid in grids:
+        shape = Shape(grid)
+        if len(grids) == 1 or not shape.is_mostly_numbers:
+            rows = [row.cells for row in grid.head if shape.is_wide(row.cells)][1:]
+            for column in zip(*rows, strict=False):
+                if len(set(column)) == len(column):
+                    names.update(cell.casefold() for cell in column)
+    return names - {""}
+
+
+def read_sheet(grids: Sequence[Grid], axis: str, names: pa.Array) -> Sheet:
+    """Read the first worksheet that describes `names`."""
+    errors = []
+    for grid in sorted(grids, key=lambda grid: Shape(grid).is_mostly_numbers):
+        try:
+            return _read_grid(grid, axis, names)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _read_grid(grid: Grid, axis: str, names: pa.Array) -> Sheet:
+    head = pa.array({cell for row in grid.head for cell in row.cells[:_MOST_COLUMNS]})
+    known = set(head.filter(pc.is_in(pc.utf8_lower(head), pc.utf8_lower(names))).to_pylist())
+    header = Shape(grid).header(lambda cells: any(c in known and not names_ids(c) for c in cells))
+    faults = Faults(grid.file_name)
+    if header.names is None or len(header.names) > _MOST_COLUMNS:
+        faults.add(header.line, f"a {axis} sheet needs a header above one row per {axis}; add one")
+        raise faults.error()
+    blocks = list(grid.blocks(header.first_line, len(header.names), faults, fewest=1))
+    if not blocks:
+        faults.add(header.line, f"the {axis} sheet has no rows below its header; add them")
+        raise faults.error()
+    lines = np.concatenate([block.lines for block in blocks])
+    text = pa.Table.from_batches([block.cells for block in blocks])
+    columns = []
+    for name, cells in zip(header.names, text.columns, strict=False):
+        cells = grid.tidied(lines, cells, faults)
+        if name or pc.any(pc.not_equal(cells, "")).as_py():
+            columns.append((name, cells))
+    faults.raise_any()
+    place, rows = _id_column(columns, axis, names, grid.file_name)
+    ids = columns.pop(place)[1]
+    if columns and not columns[0][0] and pc.all(pc.utf8_is_digit(columns[0][1])).as_py():
+        del columns[0]  # the numbers that R and pandas give their rows
+    sheet = Sheet(grid.file_name, lines, ids, columns, rows, header.notes)
+    _check_repeats(sheet, faults)
+    return sheet
+
+
+def _id_column(
+    columns: list[tuple[str, pa.Array]], axis: str, names: pa.Array, file_name: str
+) -> tuple[int, pa.Array]:
+    """Return the column that holds most of `names`, and each name's row in it."""
+    found = [_rows_of(names, cells, _SPELLINGS[axis]) for _, cells in columns]
+    n_found = [len(names) - rows.null_count for rows in found]
+
+    def merit(place: int) -> tuple[bool, int, bool]:
+        """A column of names with a typo in it beats one of numbers that happen to fit."""
+        is_named = names_ids(columns[place][0])
+        return (
+            (is_named or not place) and 2 * n_found[place] >= max(n_found),
+            n_found[place],
+            is_named,
+        )
+
+    place = max(range(len(columns)), key=merit)
+    if found[place].null_count == len(names):
+        msg = (
+            f"The {axis} sheet {file_name!r} (with {listed(columns[place][1].to_pylist())}) names "
+            f"none of the table's {axis}s ({listed(names.to_pylist())}); use the same names."
+        )
+        raise InputError(msg)
+    return place, found[place]
+
+
+def _rows_of(names: pa.Array, cells: pa.Array, spellings: list[Spelling]) -> pa.Array:
+    """Match names exactly, then in each looser spelling under which the rest stay distinct."""
+    rows = pc.index_in(names, cells)
+    if 2 * pc.count_distinct(cells).as_py() < len(cells) and rows.null_count == len(names):
+        return rows
+    for spell in spellings:
+        if not rows.null_count:
+            break
+        taken = pc.is_in(cells, names)
+        wanted, offered = spell(names), pc.if_else(taken, None, spell(cells))
+        alone = pc.invert(
+            pc.is_in(wanted, pa.concat_arrays([_repeated(wanted), _repeated(offered)]))
+        )
+        rows = pc.coalesce(rows, pc.if_else(alone, pc.index_in(wanted, offered), None))
+    return rows
+
+
+def _repeated(names: pa.Array) -> pa.Array:
+    counts = pc.value_counts(names)
+    return counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+
+
+def _check_repeats(sheet: Sheet, faults: Faults) -> None:
+    """Refuse two rows for one of the table's names, unless they say the same."""
+    first = pc.index_in(sheet.ids, sheet.ids)
+    is_used = np.array(pc.is_in(first, sheet.rows))
+    for name, cells in sheet.columns:
+        differs = is_used & np.array(pc.not_equal(cells, cells.take(first)))
+        for row in np.flatnonzero(differs)[:MOST_FAULTS]:
+            problem = (
+                f"{quoted(sheet.ids[row].as_py())} is repeated from line "
+                f"{sheet.lines[first[row].as_py()]} with another value; keep one row for it"
+            )
+            faults.add(sheet.lines[row], problem, name)
+        is_used &= ~differs
+    faults.raise_any()

@@ -1,0 +1,187 @@
+"""One file's table of numbers, from its text to named features and samples."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tagmine_services.datasets.dataset import Kind
+from tagmine_services.datasets.numbers import numbers_in
+from tagmine_services.errors import InputError, listed
+from tagmine_services.reading.cells import NumberReader, Numbers
+from tagmine_services.reading.columns import Columns
+from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
+from tagmine_services.reading.frame import Frame
+from tagmine_services.reading.grid import SPARE_LINES, Block, Grid, grids_of
+from tagmine_services.reading.header import Shape, plain
+from tagmine_services.reading.kinds import settle_kind
+from tagmine_services.reading.layouts import STAR, TAG, UNNAMED_SAMPLE, sample_names_of
+from tagmine_services.reading.options import ReadOptions
+from tagmine_services.reading.preambles import geo_annotation, geo_sample_name, refuse_wrong_file
+from tagmine_services.reading.sheets import sheet_of
+from tagmine_services.reading.source import Source, require_within
+
+# A row or column of totals, or STAR's spare strands, may yet be dropped.
+_SPARE_COLUMNS = 2
+
+
+@dataclass(frozen=True)
+class Table:
+    file_name: str
+    kind: Kind
+    numbers: Numbers
+    """Samples by features."""
+    features: pa.Table
+    samples: pa.Table
+    lists_tags: bool
+    """Whether a feature that it lacks was simply never seen."""
+    notes: list[str]
+
+
+def read_table(source: Source, options: ReadOptions, in_sheet: Set[str]) -> Table:
+    """Read a file. `in_sheet` has the sample sheet's names, which help to find the samples."""
+    grid, notes = _choose(grids_of(source), options.worksheet)
+    refuse_wrong_file(grid)
+    columns = Columns(grid, options, in_sheet)
+    most_rows = grid.n_lines - columns.first_line - SPARE_LINES
+    _require_size(columns, most_rows, len(columns.measured) - _SPARE_COLUMNS)
+    frame = _read_frame(columns)
+    _require_declared_size(columns, frame)
+    frame.drop_totals(in_sheet)
+    frame.drop_summaries()
+    if columns.layout is STAR:
+        frame.choose_strand(options.strand)
+    _require_size(columns, len(frame.ids), len(frame.names))
+    if len(frame.names) == 1 and not columns.transposed:
+        _name_single_sample(columns, frame)
+    frame.check_names(columns.transposed, options.duplicates)
+    kind = settle_kind(frame, columns)
+    frame.faults.raise_any()
+    frame.sum_duplicates(columns.transposed)
+    features, samples = _sheets(columns, frame)
+    numbers = np.ascontiguousarray(frame.numbers.T) if columns.transposed else frame.numbers
+    lists_tags = plain(columns.names[columns.ids]).startswith("tag") or _are_tags(features[0])
+    notes += columns.describe() + frame.notes
+    return Table(source.name, kind, numbers, features, samples, lists_tags, notes)
+
+
+def _choose(grids: list[Grid], wanted: str | None) -> tuple[Grid, list[str]]:
+    """Pick a workbook's one worksheet of numbers, or the one that is `wanted`."""
+    if grids[0].worksheet is None or (len(grids) == 1 and not wanted):
+        return grids[0], []
+    if wanted:
+        fitting = [grid for grid in grids if str(grid.worksheet).casefold() == wanted.casefold()]
+    else:
+        fitting = [grid for grid in grids if Shape(grid).is_mostly_numbers]
+    if len(fitting) != 1:
+        msg = (
+            f"{grids[0].file_name!r} has the worksheets {listed(one.worksheet for one in grids)}; "
+            "name the one to read in `worksheet`."
+        )
+        raise InputError(msg)
+    return fitting[0], [f"Only the worksheet {fitting[0].worksheet!r} was read."]
+
+
+def _require_size(columns: Columns, n_rows: int, n_columns: int) -> None:
+    n_samples, n_features = (n_rows, n_columns) if columns.transposed else (n_columns, n_rows)
+    require_size(max(n_features, 0), max(n_samples, 0), columns.grid.file_name)
+
+
+def require_size(n_features: int, n_samples: int, file_name: str) -> None:
+    require_within("features", n_features, file_name)
+    require_within("samples", n_samples, file_name)
+    require_within("cells", n_features * n_samples, file_name)
+
+
+def _read_frame(columns: Columns) -> Frame:
+    """Stream the rows into one array, so that the text is never held as cells all at once."""
+    grid, faults = columns.grid, Faults(columns.grid.file_name)
+
+    def blocks(faults: Faults) -> Iterator[Block]:
+        return grid.blocks(columns.first_line, len(columns.names), faults)
+
+    mark = "point" if grid.worksheet is not None else columns.options.decimal
+    reader = NumberReader(blocks, columns.measured, columns.names, grid.delimiter, mark, faults)
+    numbers: Numbers = np.empty((len(columns.measured), grid.n_lines), np.int32)
+    lines, texts, n_rows = [], [], 0
+    for block in blocks(faults):
+        part = reader.read(block)
+        if part.dtype.itemsize > numbers.dtype.itemsize:
+            numbers, narrow = np.empty(numbers.shape), numbers[:, :n_rows]
+            numbers[:, :n_rows] = narrow
+            del narrow
+        numbers[:, n_rows : n_rows + len(block.lines)] = part
+        n_rows += len(block.lines)
+        lines.append(block.lines)
+        texts.append(block.cells.select([columns.ids, *columns.annotation]))
+    if not n_rows:
+        faults.raise_any()
+        raise columns.no_rows()
+    text, all_lines = pa.Table.from_batches(texts), np.concatenate(lines)
+    tidied = [grid.tidied(all_lines, cells, faults) for cells in text.columns]
+    frame = Frame(
+        all_lines,
+        pa.table(tidied, names=text.column_names),
+        columns.header.line,
+        [columns.names[column] for column in columns.measured],
+        numbers[:, :n_rows],
+        faults,
+        reader.notes,
+    )
+    _require_text(columns, frame)
+    return frame
+
+
+def _require_text(columns: Columns, frame: Frame) -> None:
+    """Catch a sample that was taken for text because its first cells are not numbers."""
+    for column in columns.unlabelled_text:
+        cells = frame.text[str(column)]
+        is_text = numbers_in(cells, "point").is_null().to_numpy()
+        if is_text.mean() < 0.5:
+            for row in np.flatnonzero(is_text)[:MOST_FAULTS]:
+                problem = (
+                    f"{quoted(cells[row].as_py())} is not a number, unlike most of the column; "
+                    "correct it, or name the column in `annotation`"
+                )
+                frame.faults.add(frame.lines[row], problem, columns.names[column])
+
+
+def _require_declared_size(columns: Columns, frame: Frame) -> None:
+    gct, found = columns.gct, (len(frame.ids), len(frame.names))
+    if gct and not frame.faults and found != (gct.n_features, gct.n_samples):
+        line = columns.grid.head[0].line
+        problem = (
+            f"the GCT file declares {gct.n_features} rows and {gct.n_samples} samples but has "
+            f"{found[0]} and {found[1]}, so it is truncated or edited; copy it again, or correct "
+            "this line"
+        )
+        frame.faults.add(line, problem)
+
+
+def _name_single_sample(columns: Columns, frame: Frame) -> None:
+    """Name a sample after its file or folder, unless its column has a name of its own."""
+    is_listed = frame.names[0].casefold() in columns.in_sheet
+    is_unnamed = UNNAMED_SAMPLE.fullmatch(plain(frame.names[0])) and not is_listed
+    if is_unnamed or (columns.layout and columns.layout.counts):
+        names = sample_names_of(columns.grid.file_name)
+        in_sheet = [name for name in names if name.casefold() in columns.in_sheet]
+        frame.names = [geo_sample_name(columns.grid) or (in_sheet or names)[0]]
+        frame.notes.append("Samples were named after their files or folders.")
+
+
+def _sheets(columns: Columns, frame: Frame) -> tuple[pa.Table, pa.Table]:
+    """Return the sheets of the features and of the samples."""
+    down, across = ("sample", "feature") if columns.transposed else ("feature", "sample")
+    annotation = [(columns.names[i], frame.text[str(i)]) for i in columns.annotation]
+    described = list(geo_annotation(columns.grid, frame.names).items())
+    if described:
+        frame.notes.append("The series' annotation of its samples became the sample sheet.")
+    of_rows = sheet_of(down, frame.ids, annotation, frame.notes)
+    of_columns = sheet_of(across, pa.array(frame.names), described, frame.notes)
+    return (of_columns, of_rows) if columns.transposed else (of_rows, of_columns)
+
+
+def _are_tags(ids: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.match_substring_regex(ids[:100], TAG)).as_py())

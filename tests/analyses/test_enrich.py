@@ -1,0 +1,124 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import false_discovery_control, hypergeom
+
+from tagmine_core.enrichment import Overlaps, enrichment_p
+from tagmine_core.multiple_testing import benjamini_hochberg, bonferroni
+from tagmine_services.analyses.cluster import Cluster
+from tagmine_services.analyses.enrich import Enrich
+from tagmine_services.analyses.workbench import Workbench
+from tagmine_services.errors import InputError
+from tagmine_services.reading.gene_sets import read_gene_sets
+from tagmine_services.results.result import Result
+from tests.support.data import content_of, real_table, shared
+from tests.support.files import source
+
+
+def enrich(clusters, sets, *, ids=None, features=None, **params):
+    """Test made-up clusters of the genes g0, g1... `sets` is a dict, or a file's text."""
+    ids = ids or [f"g{row}" for row in range(len(clusters))]
+    if isinstance(sets, dict):
+        sets = "\n".join("\t".join([name, "", *members]) for name, members in sets.items())
+    content = content_of(np.ones((len(ids), 2)), ids=ids, features=features)
+    bench = Workbench(content, sets=read_gene_sets(source(sets), None)[0])
+    assignments = pa.table({"feature": ids, "cluster": clusters})
+    bench.results["job"] = Result({}, "", "", {"assignments": assignments})
+    classes = {} if "label" in params else {"gene_sets": "sets"}
+    return bench.run(Enrich, {"clustering": "job"} | classes | params)
+
+
+def genes(*rows):
+    return [f"g{row}" for row in rows]
+
+
+def best(result):
+    return result.tables["enrichment"].to_pylist()[0]
+
+
+def counts(row):
+    return [row[name] for name in ("overlap", "cluster_size", "set_size", "background_size")]
+
+
+def test_worked_example_against_the_clustered_genes_only():
+    sets = {"a": [*genes(0, 1, 2, 3, 10, 20), "absent"], "b": genes(11, 12), "tiny": genes(0, 21)}
+    result = enrich([1] * 6 + [2] * 14 + [None] * 5, sets)
+    row = best(result)
+    assert (row["cluster"], row["set"], counts(row)) == (1, "a", [4, 6, 5, 20])
+    assert row["p"] == pytest.approx(0.013932, abs=1e-6)
+    assert row["p_bonferroni"] == pytest.approx(4 * row["p"])
+    assert result.tables["enrichment"]["p"].to_pylist()[-1] == 1
+    assert (result.summary["n_tests"], result.summary["match_rate"]) == (4, 0.9)
+
+
+def test_labels_are_tested_against_the_labelled_genes():
+    labels = ["PR"] * 140 + ["no"] * 14 + [None] * 42 + ["PR"] * 121 + ["no"] * 49 + [None] * 752
+    given = [1] * 196 + [2] * 922, {"unused": ["g0"]}
+    options = {"features": {"class": labels}, "label": "class"}
+    rows = enrich(*given, **options).tables["enrichment"].to_pylist()
+    row = next(row for row in rows if row["cluster"] == 1)
+    assert (counts(row), row["p"]) == ([140, 154, 261, 324], pytest.approx(4.38e-6, rel=2e-3))
+    wide = best(enrich(*given, **options, background="clustered"))
+    assert wide["p"] == pytest.approx(4.97e-59, rel=2e-3, abs=0)
+
+
+def test_tags_of_one_gene_vote_once():
+    symbols = ["Rho", "Rho", "Rho", "Crx", "Rho", "Alb", None, None]
+    result = enrich([1] * 4 + [2] * 4, {"eye": ["RHO", "CRX"]}, features={"symbol": symbols})
+    assert counts(best(result)) == [2, 2, 2, 5]
+    assert "by the column 'symbol', ignoring letter case" in result.notes[0]
+
+
+def test_versions_match_but_isoforms_do_not():
+    ids = ["ENSG00000000003.15", "ENSG00000000005.6", "AT1G01010.1", "x"]
+    result = enrich(
+        [1, 1, 1, 2], {"a": ["ENSG00000000003", "ENSG00000000005", "AT1G01010"]}, ids=ids
+    )
+    assert counts(best(result)) == [2, 3, 2, 4]
+    assert "2 of the gene sets' 3 members (67%)" in result.notes[0]
+    with pytest.raises(InputError, match=r"No member.*AT1G01010"):
+        enrich([1, 1, 1, 2], {"a": ["AT1G01010"]}, ids=ids)
+
+
+def test_annotations_match_by_their_other_names():
+    line = "DB\tid{0}\tSYM{0}\t\tGO:1\tr\tE\t\tP\t\told{0}|g{0}\tp\tt\td\ts\t\t\n"
+    result = enrich([1, 1, 2, 2], line.format(0) + line.format(1))
+    assert counts(best(result)) == [2, 2, 2, 4]
+
+
+def test_no_set_is_large_enough():
+    with pytest.raises(InputError, match="`min_size`"):
+        enrich([1, 1, 2], {"a": genes(0), "b": ["other", "g1"]})
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.data(), st.sampled_from([1, 5, 40, 3000]))
+def test_tails_match_scipy(data, n_genes):
+    drawn, marked = (data.draw(st.integers(1, n_genes)) for _ in range(2))
+    x = np.arange(max(0, drawn + marked - n_genes), min(drawn, marked) + 1)[::7]
+    p = enrichment_p(Overlaps(x[None].copy(), np.array([drawn]), np.full(len(x), marked), n_genes))[
+        0
+    ]
+    assert p == pytest.approx(hypergeom.sf(x - 1, n_genes, marked, drawn), rel=1e-9, abs=1e-290)
+    assert p.min() > 0
+
+
+def test_corrections():
+    p = np.array([0.01, 0.04, np.nan, 0.03, 0.005])
+    assert benjamini_hochberg(p) == pytest.approx([0.02, 0.04, np.nan, 0.04, 0.02], nan_ok=True)
+    assert bonferroni(p) == pytest.approx([0.04, 0.16, np.nan, 0.12, 0.02], nan_ok=True)
+    tied = np.random.default_rng(0).uniform(size=500).round(1) ** 4
+    assert benjamini_hochberg(tied) == pytest.approx(false_discovery_control(tied))
+
+
+def test_the_default_clustering_of_the_retina_finds_photoreceptor_genes():
+    sets, _ = read_gene_sets(source(shared("data/retina_crx/sets.gmt")), None)
+    bench = Workbench(real_table("retina_crx"), go=sets)
+    bench.run(Cluster)
+    tests = bench.run(Enrich, {"clustering": "cluster", "gene_sets": "go"}).tables["enrichment"]
+    found = [
+        f"{row['set']} {row['description']}" for row in tests[:200].to_pylist() if row["q"] < 0.01
+    ]
+    assert any("photoreceptor" in name.lower() for name in found)

@@ -1,0 +1,171 @@
+from dataclasses import replace
+
+import pyarrow as pa
+import pytest
+
+from tagmine_services.datasets.digest import digest
+from tagmine_services.datasets.simulated import simulated_counts
+from tagmine_services.datasets.times import as_times
+from tagmine_services.errors import InputError
+from tagmine_services.results.formats import encode
+from tests.support.data import content_of, shuffled
+from tests.support.files import read, workbook
+
+TABLE = "gene,s2,s10,s1 / G1,1,2,3 / G2,4,5,6 / G3,7,8,8"
+SHEET = "sample,time,day,dose / s1,30min,2024-01-25,0.5 / s2,2h,2024-02-03,1 / s10,10h,2024-02-03,"
+DAY = 24 * 60
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Sample;TIME;Day;Dose / S10;600 min;03.02.2024; / S1;0,5 h;25.01.2024;0,5 / "
+        "s2;2:00;3.2.24;1,0",
+        "time,day,dose,id / 30m,1/25/2024,.5,s1 / 2 hours,2/3/2024,1,s2 / 10 h,2/3/2024,NA,s10",
+        "Samples of March /  / "
+        + SHEET.replace("2024-01-25", "25 Jan 2024")
+        + " / ,,, / Total,,,1.5",
+        'sample time day dose / "1" s1 30min 2024-01-25 0.5 / "2" s2 2h 2024-02-03 1 / '
+        '"3" s10 10h 2024-02-03 NA',
+        workbook(about=[["Read me"]], sheet=[line.split(",") for line in SHEET.split(" / ")]),
+    ],
+)
+def test_one_sheet_typed_in_many_ways(sheet):
+    assert digest(read(TABLE, sheet)) == digest(read(TABLE, SHEET))
+
+
+def test_sheets_join_by_name_and_keep_their_order():
+    content = read(TABLE, SHEET)
+    assert content.matrix.column_names == ["s2", "s10", "s1"]
+    assert content.samples.select([0, 1]).to_pydict() == {
+        "sample": ["s1", "s2", "s10"],
+        "time": ["30min", "2h", "10h"],
+    }
+
+
+def test_unmatched_names_are_listed_from_both_sides():
+    with pytest.raises(InputError, match=r"'s10'.*'s11'"):
+        read(TABLE, SHEET.replace("s10", "s11"))
+    with pytest.raises(InputError, match=r"'x1'.*'s2'"):
+        read(TABLE, "sample,group / x1,a / x2,b")
+
+
+def test_a_typo_does_not_shift_the_join_to_another_column():
+    with pytest.raises(InputError, match="no row for '3'"):
+        read("gene,1,2,3 / G1,5,6,7", "sample,order / 2,1 / 1,2 / 33,3")
+
+
+def test_groups_that_differ_in_case_are_pointed_out():
+    content = read(TABLE, "sample,group / s1,ko / s2,KO / s10,wt")
+    assert any("'KO' and 'ko'" in note for note in content.notes)
+
+
+def test_names_that_differ_in_case_alone_stay_apart():
+    content = read("gene,a,A / G1,1,2", "sample,group / A,upper / a,lower")
+    assert content.samples.to_pydict() == {"sample": ["A", "a"], "group": ["upper", "lower"]}
+
+
+def test_a_sheet_may_name_bam_files_by_their_stems():
+    content = read("gene,/x/a.sorted.bam,/x/b.bam / G1,1,2", "sample,group / b,B / a,A")
+    assert content.samples.to_pydict() == {
+        "sample": ["/x/b.bam", "/x/a.sorted.bam"],
+        "group": ["B", "A"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("sheet", "what"),
+    [
+        ("s1,a / s2,b / s10,c", "needs a header"),
+        ("sample,group / s1,a / s2,b / s10,c / s1,d", "line 5.*repeated from line 2"),
+        ("sample,group,time / s1,a,1 / s2,2 / s10,c,3", "line 3"),
+        ("sample,day / s1,01/02/2024 / s2,03/02/2024 / s10,", "`dates=day_first`"),
+    ],
+)
+def test_faulty_sheets(sheet, what):
+    with pytest.raises(InputError, match=what):
+        read(TABLE, sheet)
+
+
+def test_the_order_of_dates_can_be_given():
+    content = read(TABLE, "sample,day / s1,01/02/2024 / s2,03/02/2024 / s10,", dates="month_first")
+    assert content.samples["day"].to_pylist() == ["2024-01-02", "2024-03-02", None]
+
+
+def test_a_feature_sheet_may_cover_other_features_and_reuse_our_names():
+    content = read(TABLE, features="id,class,feature / X,a,x / G3,b,y / G1 / G3,b,y")
+    assert content.features.to_pydict() == {
+        "feature": ["G1", "G2", "G3"],
+        "class": [None, None, "b"],
+        "feature_3": [None, None, "y"],
+    }
+
+
+def test_a_feature_sheet_matches_versions_but_not_isoforms():
+    table = "gene,a / ENSG00000000003.15,1 / AT1G01010.1,2"
+    content = read(table, features="gene,class / ENSG00000000003,x / AT1G01010,y")
+    assert content.features["class"].to_pylist() == ["x", None]
+
+
+def test_the_digest_ignores_order_and_storage_and_nothing_else():
+    content = simulated_counts()
+    as_floats = content.matrix.cast(
+        pa.schema((n, pa.float64()) for n in content.matrix.column_names)
+    )
+    assert digest(replace(shuffled(content), notes=["other"])) == digest(content)
+    assert digest(replace(content, matrix=as_floats)) == digest(content)
+    others = [
+        read(TABLE, SHEET),
+        read(TABLE, SHEET, kind="values"),
+        read(TABLE, SHEET.replace("10h", "11h")),
+        read(TABLE, SHEET, "gene,class / G1,a"),
+        read(TABLE, SHEET, "gene,class / G2,a"),
+        read(TABLE.replace("1,2,3", "2,1,3"), SHEET),
+        read(TABLE.replace("G1", "G0"), SHEET),
+    ]
+    assert len(set(map(digest, others))) == len(others)
+
+
+AWKWARD = content_of(
+    [[0.1, None], [-1 / 3, 1e-30], [1.234, 2]],
+    kind="values",
+    ids=["NA", "=1+1", 'a "b", c'],
+    names=["10", "-dox"],
+    features={"strand": ["-", None, "+"]},
+    samples={"genotype": ["-/-", "two\nlines"]},
+)
+
+
+@pytest.mark.parametrize("content", [simulated_counts(), AWKWARD], ids=["simulated", "awkward"])
+@pytest.mark.parametrize("form", ["csv", "tsv", "xlsx", "pandas"])
+def test_exports_read_back(content, form):
+    def saved(table):
+        if form == "pandas":
+            return table.to_pandas().set_index(table.column_names[0]).to_csv().encode()
+        return encode(table, form)
+
+    matrix = content.matrix.add_column(0, "feature", content.features[0])
+    again = read(saved(matrix), saved(content.samples), saved(content.features))
+    assert digest(again) == digest(content)
+
+
+@pytest.mark.parametrize(
+    ("texts", "times"),
+    [
+        (["2h", "10h", "30min"], [120, 600, 30]),
+        (["0", "1h30", "1 h 30 min", "1,5 hours", "01:30", "90s"], [0, 90, 90, 90, 90, 1.5]),
+        (["day 1", "D3", "2 dpi", "week 1", "-1d"], [DAY, 3 * DAY, 2 * DAY, 7 * DAY, -DAY]),
+        (["T0", "t10", "2.5", "1,200"], [0, 10, 2.5, 1200]),
+        (["E14.5", "P0", "P10"], [14.5 * DAY, 19 * DAY, 29 * DAY]),
+        (["2024-01-02", "3 Jan 2024", "13/01/2024 06:00"], [0, DAY, 11.25 * DAY]),
+    ],
+)
+def test_times(texts, times):
+    assert as_times(texts).tolist() == times
+
+
+@pytest.mark.parametrize(
+    "texts", [["2h", "30"], ["control"], ["nan", "inf"], ["S1", "S2"], ["01/02/2024"], ["1e999"]]
+)
+def test_texts_with_no_common_axis(texts):
+    assert as_times(texts) is None

@@ -29,6 +29,7 @@ Wait = Annotated[bool, typer.Option("--wait", help="Wait for the end.")]
 
 class Listing(StrEnum):
     JOBS = "jobs"
+    BATCHES = "batches"
     DATASETS = "datasets"
     GENE_SETS = "gene-sets"
     TRANSCRIPTOMES = "transcriptomes"
@@ -37,6 +38,7 @@ class Listing(StrEnum):
 
 COLUMNS = {
     Listing.JOBS: ("id", "name", "analysis", "state", "created_at", "reference"),
+    Listing.BATCHES: ("id", "title", "state", "created_at"),
     Listing.DATASETS: ("id", "name", "kind", "n_features", "n_samples"),
     Listing.GENE_SETS: ("id", "name"),
     Listing.TRANSCRIPTOMES: ("id", "name"),
@@ -124,7 +126,7 @@ def list_items(
     limit: Annotated[int | None, typer.Option(min=1, help="At most so many.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the project's jobs or uploads, or the analyses on offer."""
+    """List the project's jobs, batches or uploads, or the analyses on offer."""
     found = Client().items(what.value, state=state, reference=reference, batch=batch)
     items = list(islice(found, limit))
     if as_json:

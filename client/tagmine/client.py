@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Source: TypeAlias = "str | PathLike[str] | pd.DataFrame"
-Collection = Literal["datasets", "gene-sets", "transcriptomes", "jobs", "analyses"]
+Collection = Literal["datasets", "gene-sets", "transcriptomes", "jobs", "batches", "analyses"]
 
 _ID_HEADER = re.compile(r"(.*[ _.])?(id|gene|geneid|feature|sample)", re.IGNORECASE)
 

@@ -59,7 +59,7 @@ class Study:
         for job_id, job in self.jobs.items():
             linked = replaced(request_of(job), lambda _, value: f"@{self.names[value]}")
             sections["jobs"][self.names[job_id]] = linked
-        return yaml.dump({"title": title} | sections, Dumper=_Dumper, sort_keys=False)
+        return yaml.dump({"title": title, **sections}, Dumper=_Dumper, sort_keys=False)
 
     def _add_job(self, job: StoredJob) -> None:
         if job.view.id in self.jobs:

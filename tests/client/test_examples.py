@@ -1,0 +1,73 @@
+"""The example studies find what was planted in them, and the docs' examples run."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from tagmine import Study
+from tests.support.commands import RETINA, RNASEQ
+from tests.support.data import ROOT
+
+
+def planted(path):
+    return pd.read_csv(path, sep="\t", index_col=0)["pattern"]
+
+
+@pytest.fixture(scope="module")
+def retina_folder(command, tmp_path_factory):
+    out = tmp_path_factory.mktemp("retina")
+    command("run", RETINA / "study.yaml", "--out", out, "--figures", "json")
+    return out
+
+
+def test_the_retina_study_ends_in_photoreceptor_candidates(retina_folder):
+    def table(job, name):
+        return pd.read_csv(retina_folder / job / f"tables/{name}.tsv", sep="\t")
+
+    assert len(table("modules", "assignments")) == 1_118
+    rules = table("rules", "rules").set_index("antecedent")
+    assert len(rules) == 15
+    assert rules.loc["high_in_onl", ["covered", "correct"]].tolist() == [234, 194]
+    best = planted(RETINA / "labels.tsv")[table("candidates", "candidates")["id"][:30]]
+    assert best.str.startswith("photoreceptor").mean() >= 0.9
+
+
+def test_the_demo_prints_the_results_and_ends_with_the_report(retina_folder):
+    command = [sys.executable, RETINA / "summarise.py", retina_folder]
+    printed = subprocess.check_output(command, text=True)
+    assert re.search(r"(?s)Clusters.*auc.*0\.0099.*Top candidates.*report\.html\n$", printed)
+
+
+def test_the_rnaseq_study_finds_the_responses_and_their_pathways(client):
+    batch = Study.read(RNASEQ / "study.yaml").submit(client).wait()
+    clustered = planted(RNASEQ / "genes.tsv")[batch["modules"].table("assignments")["feature"]]
+    assert (clustered != "steady").sum() > 400
+    assert (clustered == "steady").mean() < 0.1
+    enriched = set(batch["meaning"].table("enrichment").query("q < 0.001")["set"])
+    assert enriched == {f"{pattern}_pathway" for pattern in set(clustered) - {"steady"}}
+
+
+@pytest.mark.parametrize("page", ["tutorial.md", "client.md"])
+def test_the_docs_examples_run(page, service, command, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TAGMINE_URL", service.url)
+    monkeypatch.setenv("TAGMINE_API_KEY", service.key)
+    blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text())
+    assert blocks
+    names = {}
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        elif language == "yaml":
+            (tmp_path / "study.yaml").write_text(code)
+        else:
+            for line in code.replace("\\\n", "").splitlines():
+                # A line may keep what it prints, as in `job=$(tagmine submit ...)`.
+                name, words = re.fullmatch(r"(?:(\w+)=\$\()?tagmine (.*?)\)?", line).groups()
+                arguments = [names.get(word, word) for word in shlex.split(words)]
+                names[f"${name}"] = command(*arguments).stdout.strip()

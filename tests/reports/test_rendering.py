@@ -1,0 +1,54 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from tagmine_services.errors import ServiceError
+from tagmine_services.figures.converter import Converter
+from tagmine_services.figures.render import render
+from tagmine_services.figures.spec import inline, nominal, quantitative
+from tagmine_services.figures.theme import CATEGORIES
+from tagmine_services.results.result import Figure
+
+
+def bars(data):
+    encoding = {
+        "x": nominal("x", "Name"),
+        "y": quantitative("y", "Size"),
+        "color": nominal("x", None),
+    }
+    return Figure("</svg> & co", "", {"data": data, "mark": "bar", "encoding": encoding})
+
+
+def test_columns_become_rounded_records():
+    data = inline(gene=[["a"], ["b"]], value=[[1.234567, np.nan], [123456.7, np.inf]])
+    assert [tuple(row.values()) for row in data["values"]] == [
+        ("a", 1.2346),
+        ("a", None),
+        ("b", 123457),
+        ("b", None),
+    ]
+
+
+@pytest.mark.parametrize(("extension", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF")])
+def test_each_format_is_drawn(extension, start):
+    assert render(bars(inline(x=["a"], y=1)), extension).startswith(start)
+
+
+def test_forty_clusters_get_forty_colours_and_the_title_stays_text():
+    svg = render(bars(inline(x=range(40), y=1)), "svg").decode()
+    assert len({colour for colour in CATEGORIES if colour in svg}) == 40
+    assert "&lt;/svg&gt; &amp; co" in svg
+
+
+def test_a_spec_cannot_fetch_data(service):
+    with pytest.raises(ServiceError, match="not allowed"):
+        render(bars({"url": f"{service.url}/healthz"}), "svg")
+
+
+def test_a_helper_that_dies_is_replaced():
+    with closing(Converter()) as converter:
+        version = converter.call("get_vega_version")
+        converter._helper.kill()
+        converter._helper.wait()
+        assert converter.call("get_vega_version") == version

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagmine_core.clustering.base import Observations
+from tagmine_core.clustering.curves import LikelihoodPasses
+from tagmine_core.progress import unreported
 from tagmine_services.datasets.dataset import Dataset
 from tagmine_services.datasets.selection import Select, Selection
 from tests.support.data import real_table
@@ -74,6 +76,13 @@ def real_counts(name):
     """Return the rows of a real table that have counts, with TMM size factors."""
     selection = real_selection(name)
     return Observations(selection.matrix[selection.totals > 0], selection.size_factors("tmm"))
+
+
+def automatic_k(data, seed):
+    """Choose k as a `cluster` job does."""
+    passes = LikelihoodPasses(range(1, 31), seed)
+    pieces = range(passes.n_pieces(data.matrix.shape[1]))
+    return passes.joined([passes.piece(data, piece, unreported) for piece in pieces])
 
 
 def _shares(logs, depths):

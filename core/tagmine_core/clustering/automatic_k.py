@@ -16,14 +16,14 @@ from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.nb_mixture import merged_down, search_sample
 from tagmine_core.clustering.negative_binomial import shared_log_likelihood
 from tagmine_core.clustering.posteriors import bic
-from tagmine_core.progress import Progress, between, unreported
-from tagmine_core.seeds import stream
+from tagmine_core.progress import Progress, unreported
 
 N_PASSES = 4
 FINEST_K = 30
 SPARE_CLUSTERS = 4
 SLOPE_FACTOR = 3
 ELBOW_RATIO = 5
+LEAST_BEND = 4
 # The BIC charges a tiny table too little for a cluster, so it is priced as if it had this size.
 LEAST_PRICED_CELLS = 2000
 
@@ -46,14 +46,6 @@ class ChosenK:
     is_resolution: bool
     """Whether the likelihood never levels off, so that k is a choice and not a finding."""
     curve: LikelihoodCurve
-
-
-def automatic_k(data: Observations, seed: int, progress: Progress = unreported) -> ChosenK:
-    curves = []
-    for index in range(N_PASSES):
-        watch = between(progress, index / N_PASSES, (index + 1) / N_PASSES)
-        curves.append(likelihood_curve(data, stream(seed, index), progress=watch))
-    return chosen_k(curves)
 
 
 def likelihood_curve(
@@ -79,7 +71,8 @@ def likelihood_curve(
     log_likelihood, entropy, dispersion = np.array(scores)[-ks].T.copy()
     n_priced = max(n_rows, LEAST_PRICED_CELLS // n_columns)
     bics = np.array([bic(log_likelihood[k - 1], k, n_priced, n_columns) for k in ks])
-    price = max(_bic_price(log_likelihood, bics), SLOPE_FACTOR * _final_slope(log_likelihood))
+    _, last = _slopes(log_likelihood)
+    price = max(_bic_price(log_likelihood, bics), SLOPE_FACTOR * last)
     score = price * ks + entropy - log_likelihood
     return LikelihoodCurve(log_likelihood, dispersion, bics, bics + entropy, score)
 
@@ -91,16 +84,21 @@ def chosen_k(
     curve = LikelihoodCurve(*np.mean([list(vars(curve).values()) for curve in curves], axis=0))
     ks = np.arange(len(curve.score))[:k_max] + 1
     ks = ks[min(k_min, len(ks)) - 1 :]
-    bic_k = int(ks[curve.bic[ks - 1].argmin()])
-    slope = _final_slope(curve.log_likelihood)
-    steepness = SLOPE_FACTOR * slope / _bic_price(curve.log_likelihood, curve.bic)
-    if _has_elbow(curve) and (abs(steepness) <= 1 or curve.bic.argmin() == curve.icl.argmin()):
+    bic_k, icl_k, scored_k = (
+        int(ks[scores[ks - 1].argmin()]) for scores in (curve.bic, curve.icl, curve.score)
+    )
+    first, last = _slopes(curve.log_likelihood)
+    price = _bic_price(curve.log_likelihood, curve.bic)
+    if _has_elbow(curve) and (SLOPE_FACTOR * abs(last) <= price or bic_k == icl_k):
         return ChosenK(bic_k, bic_k, False, replace(curve, score=curve.bic))
-    if steepness <= 1:
-        return ChosenK(int(ks[curve.score[ks - 1].argmin()]), bic_k, False, curve)
-    # A table that goes on gaining is not one cluster, and its scores form a wide, uneven trough.
+    if SLOPE_FACTOR * last <= price:
+        return ChosenK(scored_k, bic_k, False, curve)
+    # A curve that hardly bends has more distinct clusters than were tried, so `last` is no floor.
+    if last > price and first < LEAST_BEND * last:
+        return ChosenK(icl_k, bic_k, True, replace(curve, score=curve.icl))
+    # A continuum is not one cluster, and its scores form a wide, uneven trough: take the middle.
     ks = ks[ks >= min(2, ks[-1])]
-    middle = float(ks @ softmax(-curve.score[ks - 1] / slope))
+    middle = float(ks @ softmax(-curve.score[ks - 1] / last))
     return ChosenK(round(middle), bic_k, True, curve)
 
 
@@ -110,11 +108,11 @@ def _bic_price(log_likelihood: Floats, bics: Floats) -> float:
     return float(penalties[1] - penalties[0]) if len(bics) > 1 else 1.0
 
 
-def _final_slope(log_likelihood: Floats) -> float:
-    """Return the mean gain of a cluster over the last third of the way to 30."""
-    early = log_likelihood[:FINEST_K]
-    span = len(early) // 3
-    return float(early[-1] - early[-1 - span]) / span if span else 0.0
+def _slopes(log_likelihood: Floats) -> tuple[float, float]:
+    """Return the mean gain of a cluster over the first and the last third of the way to 30."""
+    gains = np.diff(log_likelihood[:FINEST_K])
+    third = (len(gains) + 1) // 3
+    return (float(gains[:third].mean()), float(gains[-third:].mean())) if third else (0, 0)
 
 
 def _has_elbow(curve: LikelihoodCurve) -> bool:

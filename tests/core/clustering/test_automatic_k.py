@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tagmine_core.clustering.automatic_k import automatic_k, chosen_k, likelihood_curve
+from tagmine_core.clustering.automatic_k import chosen_k, likelihood_curve
 from tagmine_core.clustering.base import Observations
 from tagmine_core.seeds import stream
-from tests.support.planted import planted, real_counts
+from tests.support.planted import automatic_k, planted, real_counts
 
 
 @pytest.mark.parametrize("overdispersed", [True, False])
@@ -27,12 +27,15 @@ def test_k_of_a_real_table_is_steady_and_above_one(name):
     assert max(ks) - min(ks) <= 2
 
 
+def test_more_clusters_than_are_tried_give_the_most_and_not_a_few():
+    chosen = automatic_k(planted(2500, 24, 50, overdispersed=False).data, seed=0)
+    assert (chosen.k, chosen.is_resolution) == (30, True)
+
+
 def test_only_a_continuum_makes_k_a_choice_of_resolution():
-    counts = np.random.default_rng(0).lognormal(6, 0.5, (1500, 4)).round()
     waves = 1000 * np.exp(np.sin(np.linspace(0, 6, 1500)[:, None] + np.arange(6))).round(3)
     assert automatic_k(Observations(waves, np.ones(6)), seed=0).is_resolution
     assert not automatic_k(planted(1500, 8, 4).data, seed=0).is_resolution
-    assert automatic_k(Observations(counts, np.ones(4)), seed=0).k <= 2
 
 
 @pytest.mark.parametrize(

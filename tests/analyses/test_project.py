@@ -72,6 +72,13 @@ def test_points_take_the_clusters_of_another_job():
         bench.run(Project, {"clustering": "modules", "axis": "samples"})
 
 
+def test_samples_take_their_clusters_from_a_two_way_tree():
+    bench = Workbench(simulated_counts())
+    tree = bench.run(ANALYSES["tree"], {"axis": "both", "k": 3}).tables["sample_assignments"]
+    mapped = bench.run(Project, {"clustering": "tree", "axis": "samples"}).tables["coordinates"]
+    assert mapped["cluster"].to_pylist() == tree["cluster"].to_pylist()
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [

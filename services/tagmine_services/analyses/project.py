@@ -158,7 +158,9 @@ class Project(Analysis[ProjectParams]):
         return colourings
 
     def _clusters(self, job: str) -> pa.ChunkedArray:
-        table, axis = self.inputs.table(job, "assignments"), self.params.axis
+        axis = self.params.axis
+        of_two_way_tree = axis == "samples" and self.inputs.job(job).params.get("axis") == "both"
+        table = self.inputs.table(job, "sample_assignments" if of_two_way_tree else "assignments")
         if (key := axis.removesuffix("s")) not in table.column_names:
             msg = f"The job in `clustering` did not cluster {axis}; change `axis` or the job."
             raise InputError(msg)

@@ -44,7 +44,7 @@ def test_a_wait_that_sees_the_end_answers_200(http, dataset):
         ("cluster", {}, {"select": {"where": {"ids": ["nothing"]}}}, "No feature"),
         ("cluster", {}, {"select": {"where": {"sum": ["a"], "op": ">"}}}, "`select.where.value`"),
         ("cluster", {}, {"reference": "a\0b"}, "NUL"),
-        ("classify", {}, {}, "label"),
+        ("enrich", {}, {}, "`params.clustering` is required"),
         ("classify", LABELLED | {"folds": 60}, {}, "'marker'"),
     ],
 )

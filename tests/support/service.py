@@ -14,7 +14,7 @@ from tagmine_services.results.formats import encode
 from tests.support.servers import Redis, free_port, until
 
 KEY = "key-for-tests"
-WAIT = {"Prefer": "wait=300"}
+WAIT = {"Prefer": "wait=120"}
 
 
 class Caller(httpx.Client):
@@ -22,7 +22,7 @@ class Caller(httpx.Client):
 
     def __init__(self, url, key):
         headers = {"Authorization": f"Bearer {key}"}
-        super().__init__(base_url=url, headers=headers, timeout=330, trust_env=False)
+        super().__init__(base_url=url, headers=headers, timeout=150, trust_env=False)
 
     def read(self, path, **options):
         return ok(self.get(path, **options)).json()

@@ -5,7 +5,7 @@ from tests.support.servers import until
 QUICK = {"method": "poissonc", "k": 4}
 LABELLED = {"label": "class", "classifier": "kstar"}
 # Oversampling makes every permutation refit, which takes long enough to be interrupted.
-SHARDED = LABELLED | {"resampling": "oversample", "permutations": 200}
+SHARDED = LABELLED | {"resampling": "oversample", "permutations": 600}
 ENDLESS = SHARDED | {"permutations": 10_000, "repeats": 5}
 
 

@@ -44,6 +44,9 @@ def _sentence(path: Sequence[str], faults: Sequence[Fault]) -> str:
             return f"{field} is not a known parameter, so correct its spelling or remove it."
         case "union_tag_not_found":
             return f"{field} needs `analysis`; GET /v1/analyses lists them."
+        case "union_tag_invalid":
+            tag, known = faults[0]["ctx"]["tag"], faults[0]["ctx"]["expected_tags"]
+            return f"There is no analysis {tag[:80]!r}; choose among {known}."
     wants = dict.fromkeys(fault["msg"].removeprefix("Value error, ") for fault in faults)
     advice = " or ".join(wants).replace(" or Input should ", " or ").replace("Input ", "it ")
     found = faults[0].get("input")

@@ -51,7 +51,7 @@ def fail(db: Database, shard: int, attempt: int, why: str) -> None:
 
 
 def _release(db: Database, which: sa.ColumnElement[bool], death: str | None) -> None:
-    freed = {"lease_until": None, "fraction": 0, "deaths": shards.c.deaths + bool(death)}
+    freed = {"lease_until": None, "fraction": 0, "deaths": shards.c.deaths + (1 if death else 0)}
     for row in db.rows(sa.select(shards).where(which)):
         with db.writing(row.project) as connection:
             update = sa.update(shards).where(shards.c.seq == row.seq, which).values(freed)

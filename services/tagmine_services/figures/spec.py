@@ -26,7 +26,7 @@ def quantitative(field: str, title: str | None, **more: Any) -> Spec:
 
 
 def nominal(field: str, title: str | None, **more: Any) -> Spec:
-    """Return a channel of names, which keep the order of the data unless `sort` is given."""
+    """Return a channel of names, in the order of the data. A facet needs its own `sort`."""
     return {"field": field, "type": "nominal", "title": title, "sort": None} | more
 
 

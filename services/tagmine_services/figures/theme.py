@@ -15,6 +15,7 @@ INK = "#222222"
 MUTED = "#a6a6a6"
 
 _LABELS = {"labelFontSize": 11, "labelLimit": 260, "titleFontSize": 12, "titleColor": INK}
+_AXIS = {"domainColor": MUTED, "tickColor": MUTED, "gridColor": "#eeeeee", "maxExtent": 280}
 
 THEME = {
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
@@ -22,7 +23,7 @@ THEME = {
     "padding": 12,
     "view": {"stroke": None, "continuousWidth": 480, "continuousHeight": 300},
     "title": {"anchor": "start", "color": INK, "fontSize": 15, "offset": 12},
-    "axis": _LABELS | {"domainColor": MUTED, "tickColor": MUTED, "gridColor": "#eeeeee"},
+    "axis": _LABELS | _AXIS,
     "legend": _LABELS | {"symbolLimit": 60, "symbolOpacity": 1},
     "header": _LABELS,
     "facet": {"spacing": 14},

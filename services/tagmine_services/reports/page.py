@@ -4,11 +4,12 @@ import base64
 import gzip
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import product
 from typing import Any
 
 import jinja2
@@ -18,12 +19,18 @@ from pydantic_core import to_json
 from tagmine_services.errors import NotFoundError
 from tagmine_services.figures.render import themed
 from tagmine_services.jobs.records import JobView
-from tagmine_services.jobs.references import replaced
+from tagmine_services.jobs.references import mentions, replaced
 from tagmine_services.reports.tables import ShownTable, short_number, shown_table
 from tagmine_services.reports.viewer import viewer_script
 from tagmine_services.results.result import Figure
 from tagmine_services.results.stored import StoredInputs, StoredJob
-from tagmine_services.uploads.shelves import DatasetView
+from tagmine_services.uploads.shelves import (
+    DATASETS,
+    GENE_SETS,
+    TRANSCRIPTOMES,
+    DatasetView,
+    UploadView,
+)
 
 MOST_ILLUSTRATED_JOBS = 50
 MOST_CELLS = 5_000_000
@@ -41,21 +48,27 @@ class Exhibits:
 def report_page(title: str, jobs: Sequence[StoredJob], inputs: StoredInputs) -> str:
     """Return the report of one job or of a batch's jobs, in whatever state they are."""
     succeeded = [job for job in jobs if job.view.state == "succeeded"]
-    datasets: dict[str, DatasetView] = {}
-    for dataset_id in dict.fromkeys(job.view.dataset for job in succeeded):
-        with suppress(NotFoundError):  # results outlive their dataset
-            datasets[dataset_id] = inputs.dataset(dataset_id)
-    names = {view.id: view.name for view in datasets.values()}
+    uploads = list(_uploads(succeeded, inputs))
+    datasets = [view for view in uploads if isinstance(view, DatasetView)]
+    names = {view.id: view.name for view in uploads}
     names |= {job.view.id: job.view.name for job in jobs if job.view.name}
-    sheets = {dataset_id: inputs.dataset_table(dataset_id, "features") for dataset_id in datasets}
+    sheets = {view.id: inputs.dataset_table(view.id, "features") for view in datasets}
     return _template().render(
         title=title,
         jobs=jobs,
         succeeded=succeeded,
-        datasets=datasets.values(),
+        datasets=datasets,
         exhibits=_exhibits(succeeded[:MOST_ILLUSTRATED_JOBS], sheets),
         settings={job.view.id: _settings(job.view, names) for job in succeeded},
     )
+
+
+def _uploads(jobs: Sequence[StoredJob], inputs: StoredInputs) -> Iterator[UploadView]:
+    """Yield the uploads that the jobs name, apart from those that have since been deleted."""
+    named = dict.fromkeys(value for job in jobs for _, value in mentions(job.view.model_dump()))
+    for upload_id, shelf in product(named, (DATASETS, GENE_SETS, TRANSCRIPTOMES)):
+        with suppress(NotFoundError):
+            yield shelf.get(inputs.db, inputs.project, upload_id)
 
 
 def _exhibits(jobs: Sequence[StoredJob], sheets: Mapping[str, pa.Table]) -> dict[str, Exhibits]:
@@ -90,9 +103,11 @@ def _settings(view: JobView, names: Mapping[str, str]) -> str:
 
 def _key_numbers(summary: Mapping[str, Any]) -> dict[str, str]:
     return {
-        key.replace("_", " "): short_number(value) if isinstance(value, float) else f"{value:,}"
+        key.removeprefix("n_").replace("_", " "): short_number(value)
+        if isinstance(value, float)
+        else f"{value:,}"
         for key, value in summary.items()
-        if type(value) in (int, float)
+        if type(value) in (int, float) and not key.endswith(("_low", "_high"))
     }
 
 

@@ -25,7 +25,11 @@ class ShownTable:
 
 
 def shown_table(name: str, table: pa.Table, features: pa.Table | None, cells: int) -> ShownTable:
-    """Return the top left of `table`, with at most so many cells."""
+    """Return the top left of `table`, with at most so many cells. Tests come surest first."""
+    if "p" in table.column_names and "q" in table.column_names:
+        table = table.sort_by("p")
+    if "reason" in table.column_names and table["reason"].null_count == table.num_rows:
+        table = table.drop_columns("reason")
     if features is not None:
         table = _with_symbols(table, features)
     kept = table.select(range(min(table.num_columns, MOST_COLUMNS)))

@@ -108,10 +108,8 @@ class Table {
 }
 
 async function main() {
-  for (const block of document.querySelectorAll("figure, .table")) {
-    if (block.matches("figure")) await drawFigure(block);
-    else new Table(block, JSON.parse(await unpack(block)));
-  }
+  for (const block of document.querySelectorAll(".table")) new Table(block, JSON.parse(await unpack(block)));
+  for (const figure of document.querySelectorAll("figure")) await drawFigure(figure);
   document.body.dataset.ready = "true";
 }
 

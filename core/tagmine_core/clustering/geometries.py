@@ -17,6 +17,7 @@ from tagmine_core.jit import fast_kernel
 Reals = NDArray[np.floating[Any]]
 """Single precision as a rule, and double where single cannot tell the centres apart."""
 
+TILE_ROWS = 1024
 SINGLE_RANGE = 1e12
 """Beyond this, or its inverse, sums of squares can leave the range of single precision."""
 
@@ -80,10 +81,12 @@ class PairwiseChiSquare(Geometry):
         return centres
 
     def scores(self, coefficients: Reals, features: Reals) -> Reals:
-        scores = np.zeros((len(coefficients), features.shape[1]), features.dtype)
-        columns = np.ascontiguousarray(features)
-        _add_pairs(coefficients, columns, columns.sum(axis=0), np.empty_like(columns), scores)
-        return scores
+        tiles = []
+        for start in range(0, features.shape[1], TILE_ROWS):
+            tile = np.ascontiguousarray(features[:, start : start + TILE_ROWS])
+            tiles.append(np.zeros((len(coefficients), tile.shape[1]), tile.dtype))
+            _add_pairs(coefficients, tile, tile.sum(axis=0), np.empty_like(tile), tiles[-1])
+        return np.hstack(tiles)
 
 
 class Euclidean(Geometry):

@@ -70,7 +70,7 @@ class Engine(Method):
 
     def assign(self, clustering: Clustering) -> Ints:
         """Label these rows by the centres of a fit to other rows."""
-        return self.points.nearest(clustering.centres[None]).labels[0].astype(np.int64)
+        return np.asarray(self.points.nearest(clustering.centres[None]).labels[0], np.int64)
 
     def _partition(
         self, k: int, n_starts: int, rng: np.random.Generator, progress: Progress

@@ -74,7 +74,8 @@ class Points:
         """Label the rows by each set of `centres`, which are sets by clusters by columns."""
         coefficients = self.coefficients(centres)
         labels = np.empty((len(centres), len(self)), np.int32)
-        best, second = np.empty((2, *labels.shape), self.features.dtype)
+        best = np.empty(labels.shape, self.features.dtype)
+        second = np.empty_like(best)
         for block in blocks(len(self), len(coefficients)):
             scores = self.geometry.scores(coefficients, self.features[:, block])
             _two_lowest(scores, block.start, labels, best, second)

@@ -69,12 +69,15 @@ def figures_of_merit(
 
 
 def knee(ks: Sequence[int], curve: Floats) -> int:
-    """Return the k that lies furthest below the chord of the curve; the first, if it is flat."""
+    """Return the k that lies furthest below the chord of the curve.
+
+    A curve that hardly falls gives its first k, and one that never bends gives its last.
+    """
     falls = np.nan_to_num(curve[0] - curve)
     if not falls.max() > LEAST_FALL * curve[0]:
         return ks[0]
-    # With the chord ending one k further on, a fall in the last step can still be chosen.
-    return ks[int(np.argmax(falls / falls.max() - np.arange(len(ks)) / len(ks)))]
+    depths = falls / falls.max() - np.linspace(0, 1, len(ks))
+    return ks[int(depths.argmax())] if depths.max() > 0 else ks[-1]
 
 
 def _squares(cells: Floats, labels: Ints, k: int) -> Floats:

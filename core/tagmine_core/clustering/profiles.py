@@ -27,8 +27,7 @@ def cluster_means(matrix: Floats, labels: Ints, k: int) -> Floats:
 def pooled_profiles(sums: Floats) -> Floats:
     """Turn pooled counts into shares along the last axis, none of which is zero."""
     padded = sums + POOLED_PRIOR / sums.shape[-1]
-    padded /= padded.sum(axis=-1, keepdims=True)
-    return padded
+    return np.asarray(padded / np.add.reduce(padded, axis=-1, keepdims=True))
 
 
 @kernel

@@ -14,18 +14,18 @@ from tagmine_core.clustering.lloyd import Partitions, Points
 from tagmine_core.jit import fast_kernel, kernel
 from tagmine_core.progress import Progress, between, tracked, unreported
 
-SAMPLE_PER_CLUSTER = 400
+SAMPLE_PER_CLUSTER = 300
 SAMPLE_ROWS = (12_000, 40_000)
 PILOT_CENTRES = 8
 LAP = 3
 """The steps that are made before partitions are compared."""
 STILL = 0.002
 MOST_RELOCATED = 16
-PATIENCE = 5
+PATIENCE = 4
 WORTHWHILE_GAIN = 1e-4
 BORDER_SHARE = 0.15
 BORDER_ROWS = 4000
-ROUNDS = (10, 100)
+ROUNDS = (8, 100)
 CONVERGING_CELLS = 3e9
 """Rounds times rows, columns and clusters: only the largest tables stop short of convergence."""
 
@@ -35,12 +35,18 @@ def searched(
 ) -> Partitions:
     """Return the best partition found, of the points or of a sample that stands for them."""
     few = _sample(points, k, rng)
-    first = few.centres_at(rng.integers(len(few), size=(n_starts, 1)))
-    centres = _seeded(few, first, few.scores(first)[:, 0], k - 1, rng, between(progress, 0, 0.2))
-    rivals = Partitions.around(few, centres)
+    rivals = Partitions.around(few, seeds(few, k, n_starts, rng, between(progress, 0, 0.2)))
     for _ in tracked(range((n_starts - 1).bit_length()), between(progress, 0.2, 0.5)):
         rivals = rivals.settle(LAP).best((len(rivals) + 1) // 2)
     return _relocated(rivals.settle(3 * LAP, STILL), n_starts, rng, between(progress, 0.5, 1))
+
+
+def seeds(
+    points: Points, k: int, n_starts: int, rng: np.random.Generator, progress: Progress
+) -> Floats:
+    """Return a set of k centres for each start."""
+    first = points.centres_at(rng.integers(len(points), size=(n_starts, 1)))
+    return _seeded(points, first, points.scores(first)[:, 0], k - 1, rng, progress)
 
 
 def converged(points: Points, centres: Floats, progress: Progress) -> Partitions:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def heat_map(
 
 
 def long_form(
-    of_row: dict[str, Sequence[object]], matrices: dict[str, Floats], **of_column: Sequence[object]
+    of_row: dict[str, Sequence[object]], matrices: dict[str, Floats], **of_column: Sequence[Any]
 ) -> Spec:
     """Return the data and transforms that give a record for each cell of `matrices`.
 

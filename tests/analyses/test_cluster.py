@@ -1,0 +1,211 @@
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from tagmine_core.clustering.methods import METHODS
+from tagmine_core.progress import unreported
+from tagmine_services.analyses.cluster import ChooseK, Cluster
+from tagmine_services.analyses.workbench import Workbench
+from tagmine_services.datasets.selection import Select, Selection
+from tagmine_services.datasets.simulated import simulated_counts
+from tagmine_services.errors import InputError
+from tagmine_services.figures.render import render
+from tests.support.data import content_of, real_table, shuffled
+from tests.support.planted import planted
+
+TRUTH = np.repeat([0, 1, 2, 3], [80, 60, 40, 20])
+PROFILES = np.array(
+    [[8, 1, 1, 1, 2, 2], [1, 8, 2, 1, 1, 2], [1, 1, 2, 8, 2, 1], [1, 2, 1, 2, 1, 8]]
+)
+
+
+@cache
+def separated():
+    """Four plain profiles, and then a row of zeros."""
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.uniform(30, 200, (len(TRUTH), 1)) * PROFILES[TRUTH])
+    classes = ["a" if label == 0 else "b" if label == 1 else None for label in TRUTH]
+    return content_of(np.vstack([counts, np.zeros(6, int)]), features={"class": [*classes, "a"]})
+
+
+def blobs(k, missing=0.0):
+    rng = np.random.default_rng(k)
+    truth = np.arange(400) % k
+    values = 2 * rng.normal(size=(k, 10))[truth] + rng.normal(0, 0.5, (400, 10))
+    values[rng.random(values.shape) < missing] = np.nan
+    return values, truth
+
+
+def run(content, kind=Cluster, **params):
+    return Workbench(content).run(kind, params)
+
+
+def clusters(result):
+    return result.tables["assignments"]["cluster"].to_pylist()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_finds_the_profiles_in_any_order_and_lists_zero_rows(method):
+    result = run(separated(), method=method, k=4)
+    assert clusters(result) == [*(TRUTH + 1), None]
+    rows = result.tables["assignments"].to_pylist()
+    assert (rows[-1]["confidence"], rows[-1]["reason"]) == (None, "all_zero")
+    assert min(row["confidence"] for row in rows[:-1]) > 0.99
+    assert result.tables["profiles"]["size"].to_pylist() == [80, 60, 40, 20]
+
+    # Too many clusters, so that the answer hangs on the random starts.
+    one, other = (run(table, method=method, k=7) for table in (separated(), shuffled(separated())))
+    assert one.tables["assignments"] == other.tables["assignments"].sort_by("feature")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("k", ["auto", 1, 3])
+def test_every_method_takes_a_table_of_three_rows(method, k):
+    result = run(content_of([[1, 0, 0], [0, 9, 2], [40, 3, 30]]), method=method, k=k)
+    assert set(clusters(result)) == set(range(1, result.summary["k"] + 1))
+
+
+@pytest.mark.parametrize("method", ["nb_mixture", "poissonc", "kmeans"])
+def test_profiles_are_shares_at_equal_depth(method):
+    table = run(separated(), method=method, k=4, normalization="none").tables["profiles"]
+    assert np.array(table.to_pandas())[:, 2:] == pytest.approx(PROFILES / 15, abs=0.005)
+
+
+def test_the_defaults_find_k():
+    result = run(separated())
+    assert (result.summary["k"], result.summary["method"]) == (4, "nb_mixture")
+
+
+def test_replicates_are_summed_and_times_put_in_order():
+    counts = np.array(separated().matrix.to_pandas())
+    replicated = content_of(counts, samples={"time": ["10h", "2h", "30min"] * 2})
+    summed = content_of(counts[:, :3] + counts[:, 3:], names=["10h", "2h", "30min"])
+    params = {"method": "poissonl", "k": 5, "normalization": "total"}
+    result = run(replicated, condition="time", **params)
+    assert result.tables["profiles"].column_names == ["cluster", "size", "30min", "2h", "10h"]
+    assert clusters(result) == clusters(run(summed, **params))
+
+
+def test_composition_counts_the_labelled_members():
+    table = run(separated(), method="poissonc", k=4, label="class").tables["composition"]
+    assert [list(row.values()) for row in table.to_pylist()] == [
+        [1, "a", 80, 1, 1],
+        [2, "b", 60, 1, 1],
+    ]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_samples_are_clustered_whatever_their_depth(method):
+    rng = np.random.default_rng(0)
+    groups = np.repeat([0, 1, 2], [5, 4, 3])
+    counts = rng.poisson(rng.gamma(2, 50, (80, 3))[:, groups] * rng.uniform(1, 5, 12))
+    counts[0] = 0
+    result = run(content_of(counts), method=method, k=3, axis="samples")
+    assert clusters(result) == (groups + 1).tolist()
+    assert result.tables["means"]["reason"][0].as_py() == "all_zero"
+    if method == "aitchison":
+        assert result.tables["support"]["support"].to_pylist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("k", [1, 3, 8])
+def test_values_with_gaps_get_their_k_from_the_knee(k):
+    values, truth = blobs(k, missing=0.1)
+    values[-1] = np.nan
+    result = run(content_of(values, kind="values"))
+    assert (result.summary["k"], result.summary["method"]) == (k, "kmeans")
+    assert adjusted_rand_score(truth[:-1], clusters(result)[:-1]) == 1
+    assert result.tables["assignments"]["reason"][-1].as_py() == "all_missing"
+
+
+def test_spellmans_table_is_clustered_despite_its_gaps():
+    result = run(real_table("spellman"), k=8)
+    assert result.tables["assignments"]["cluster"].null_count == 0
+    assert result.tables["profiles"].num_rows == 8
+
+
+def test_samples_named_like_the_columns_keep_their_profiles():
+    content = content_of(np.eye(3, dtype=int) + 1, names=["cluster", "size", "size_"])
+    names = run(content, method="poissonc", k=2).tables["profiles"].column_names
+    assert names == ["cluster", "size", "cluster_", "size__", "size_"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [
+        (Cluster, {"method": "poissonc", "k": 9, "restarts": 35}),
+        (Cluster, {"method": "poissons_hc", "k": 5, "restarts": 3}),
+        (Cluster, {}),
+        (ChooseK, {"method": "poissonc", "k_max": 5}),
+    ],
+)
+def test_the_split_into_shards_changes_nothing(kind, params):
+    bench = Workbench(simulated_counts())
+    data = Selection.of(bench.dataset, Select(), bench.table)
+    analysis = kind(kind(kind.params_model(**params), data, bench, 0).check(), data, bench, 0)
+    units = range(analysis.plan()[-1].stop)
+    assert len(units) > 2
+    whole, apart = (
+        analysis.combine([analysis.run_shard(shard, unreported) for shard in plan], unreported)
+        for plan in ([units], [range(unit, unit + 1) for unit in units])
+    )
+    assert whole.tables == apart.tables
+
+
+@pytest.mark.parametrize(
+    ("kind", "matrix", "params", "words"),
+    [
+        (Cluster, [[1, 2], [3, 1], [0, 0]], {"k": 3}, "`k` is 3, but there are only 2"),
+        (Cluster, [[1, 2], [1, 2], [3, 1]], {"k": 3}, "only 2 distinct"),
+        (Cluster, [[1], [2]], {}, "at least 2 samples"),
+        (Cluster, [[1, 0], [2, 0]], {}, "'s0001' has no counts"),
+        (Cluster, [[1, 2], [3, 1]], {"spread": 0.3}, "`spread` has no meaning"),
+        (Cluster, [[1, 2], [3, 1]], {"label": "nope"}, "no feature column 'nope'"),
+        (Cluster, [[1, 2], [3, 1]], {"axis": "samples", "condition": "sample"}, "pools samples"),
+        (Cluster, [[-1, 2], [3, 1]], {"method": "poissonc"}, "needs counts.*'kmeans'"),
+        (ChooseK, [[1, 2], [3, 1]], {}, "at least 3 samples"),
+        (ChooseK, [[1, 2, 3], [3, 1, 1]], {"k_max": 2}, "`k_max` is 2"),
+        (ChooseK, [[1, 2, 3], [3, 1, 1]], {"k_min": 4, "k_max": 1}, "`k_min` is 4"),
+    ],
+)
+def test_refusals(kind, matrix, params, words):
+    content = content_of(matrix, kind="values" if np.min(matrix) < 0 else "counts")
+    with pytest.raises(InputError, match=words):
+        run(content, kind, **params)
+
+
+def test_choose_k_gives_the_worked_figure_of_merit():
+    content = content_of([[0, 0], [1, 2], [5, 4], [6, 5]], kind="values")
+    scores = run(content, ChooseK, k_max=2).tables["scores"].to_pydict()
+    spread = np.std([0, 1, 5, 6], ddof=1) + np.std([0, 2, 4, 5], ddof=1)
+    assert scores == {"k": [1, 2], "fom": pytest.approx([spread, 0.5**0.5 + 1.25**0.5])}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_methods_figure_of_merit_falls_until_the_true_k(method):
+    result = run(separated(), ChooseK, method=method, k_min=2, k_max=5)
+    assert result.summary["k"] == 4
+    for name in ("fom", "fom_euclidean"):
+        two, three, four, _ = result.tables["scores"][name].to_pylist()
+        assert two > three > four
+
+
+@pytest.mark.parametrize("overdispersed", [False, True])
+def test_choose_k_finds_planted_clusters(overdispersed):
+    counts = planted(1500, 12, 7, overdispersed=overdispersed).data.matrix
+    assert run(content_of(counts), ChooseK, method="poissonc").summary["k"] == 7
+
+
+def test_figures_draw_their_marks():
+    params = {"label": "module", "condition": "time"}
+    figures = run(simulated_counts(), **params).figures
+    marks = {"profiles": "area", "heat_map": "rect", "composition": "rect", "k": "line"}
+    for name, mark in marks.items():
+        assert f'class="mark-{mark} role-mark' in render(figures[name], "svg").decode()
+
+
+def test_figures_stay_small_with_many_samples_and_clusters():
+    result = run(content_of(planted(2000, 150, 5).data.matrix), method="kmeans", k=40)
+    assert max(len(json.dumps(figure.spec)) for figure in result.figures.values()) < 1e6

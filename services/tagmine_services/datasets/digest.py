@@ -1,7 +1,7 @@
 """A hash of what a dataset says, whichever way it was saved."""
 
 import hashlib
-import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -19,17 +19,18 @@ def digest(content: Content) -> str:
     samples = content.samples.sort_by("sample")
     whole = hashlib.sha256(content.kind.encode())
     for sheet in (content.features.take(rows), samples):
-        whole.update(json.dumps(sheet.column(0).to_pylist()).encode())
+        whole.update(_text_hash(sheet.column(0).combine_chunks()))
         for name in sorted(sheet.column_names[1:], key=str.casefold):
             if sheet[name].null_count < sheet.num_rows:
                 cells = _meanings(sheet[name].combine_chunks(), may_be_times=sheet is samples)
-                whole.update(json.dumps([name.casefold(), cells]).encode())
-    for name in samples.column(0).to_pylist():
-        whole.update(_numbers_hash(content.matrix.column(name), rows))
+                whole.update(_text_hash(pa.array([name.casefold()])) + _text_hash(cells))
+    columns = content.matrix.select(samples.column(0).to_pylist()).columns
+    with ThreadPoolExecutor(2) as threads:
+        whole.update(b"".join(threads.map(lambda column: _numbers_hash(column, rows), columns)))
     return whole.hexdigest()
 
 
-def _meanings(cells: pa.Array, *, may_be_times: bool) -> list[str | float | None]:
+def _meanings(cells: pa.Array, *, may_be_times: bool) -> pa.Array:
     """Replace a column of numbers, durations or dates by what they stand for."""
     encoded = cells.dictionary_encode()
     meanings = column_numbers(encoded.dictionary)
@@ -41,8 +42,14 @@ def _meanings(cells: pa.Array, *, may_be_times: bool) -> list[str | float | None
         meanings = pa.array(times)
     # Spellings that mean the same, such as 1 and 01, still make different groups.
     if meanings is None or pc.count_distinct(meanings).as_py() < len(meanings):
-        return list(cells.to_pylist())
-    return list(meanings.take(encoded.indices).to_pylist())
+        return cells
+    return meanings.cast(pa.string()).take(encoded.indices)
+
+
+def _text_hash(cells: pa.Array) -> bytes:
+    """Hash cells joined by NUL, which no text holds."""
+    as_list = pa.ListArray.from_arrays([0, len(cells)], cells.fill_null(""))
+    return hashlib.sha256(pc.binary_join(as_list, "\0")[0].as_buffer()).digest()
 
 
 def _numbers_hash(column: pa.ChunkedArray, rows: Ints) -> bytes:

@@ -1,6 +1,6 @@
 """Turning blocks of text cells into a matrix of numbers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,25 +13,24 @@ from numpy.typing import NDArray
 
 from tagmine_core.arrays import Ints
 from tagmine_services.datasets.numbers import MISSING, PATTERNS, SIGNS, DecimalMark, numbers_in
+from tagmine_services.reading.body import Block, Body
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
-from tagmine_services.reading.grid import Block
 
 Numbers = NDArray[Any]
 """Whole numbers as int32, which halves the memory, or else floats with NaN for empty cells."""
 
 _LARGEST = 1e100  # its square is still a float
-_INT32_DIGITS = 9
 _ENOUGH_TO_TELL = 5
+_CELLS_AT_A_GLANCE = 10_000
 
 
 @dataclass
 class NumberReader:
     """Reads some columns of a file, all with the one decimal mark that the file uses."""
 
-    blocks: Callable[[Faults], Iterator[Block]]
+    body: Body
     columns: Sequence[int]
     names: Sequence[str]
-    delimiter: str
     given_mark: DecimalMark | None
     faults: Faults
     notes: list[str] = field(default_factory=list)
@@ -40,9 +39,8 @@ class NumberReader:
         """Return the block's numbers, one row per column of the file. A faulty cell gives 0."""
         cells = self._cells(block)
         shape = (len(self.columns), len(block.lines))
-        lengths = pc.min_max(pc.binary_length(cells)).as_py()
-        if not _other_than_digits(cells) and 0 < lengths["min"] <= lengths["max"] <= _INT32_DIGITS:
-            return np.asarray(cells.cast(pa.int32())).reshape(shape)
+        if cells.type == pa.int32():
+            return np.asarray(cells).reshape(shape)
         cells = _filled(cells)
         numbers = np.array(self._floats(cells)).reshape(shape)
         faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
@@ -54,7 +52,9 @@ class NumberReader:
         return narrowed(numbers)
 
     def _cells(self, block: Block) -> pa.Array:
-        return pa.concat_arrays(block.cells.select(self.columns).columns)
+        return pa.concat_arrays(
+            [chunk for cells in block.cells.select(self.columns).columns for chunk in cells.chunks]
+        )
 
     def _floats(self, cells: pa.Array) -> pa.Array:
         others = _other_than_digits(cells)
@@ -76,12 +76,14 @@ class NumberReader:
     def _evident_mark(self) -> DecimalMark:
         """Go by the first cells that only one mark can read, such as 0,5 or 1,234,567."""
         doubtful = []
-        for block in self.blocks(Faults(self.faults.file_name)):
-            cells = pc.unique(_filled(self._cells(block))).drop_null()
-            point, comma = (pc.match_substring_regex(cells, PATTERNS[mark]) for mark in SIGNS)
-            if point.true_count != comma.true_count:
-                return "point" if point.true_count > comma.true_count else "comma"
-            doubtful.append(cells.filter(pc.or_(point, comma)))
+        for block in self.body.blocks(Faults(self.faults.file_name)):
+            every = self._cells(block)
+            for start in range(0, len(every), _CELLS_AT_A_GLANCE):
+                cells = pc.utf8_trim_whitespace(pc.unique(every.slice(start, _CELLS_AT_A_GLANCE)))
+                point, comma = (pc.match_substring_regex(cells, PATTERNS[mark]) for mark in SIGNS)
+                if point.true_count != comma.true_count:
+                    return "point" if point.true_count > comma.true_count else "comma"
+                doubtful.append(cells.filter(pc.or_(point, comma)))
         return self._likely_mark(pc.unique(pa.concat_arrays(doubtful)))
 
     def _likely_mark(self, cells: pa.Array) -> DecimalMark:
@@ -96,9 +98,11 @@ class NumberReader:
             return "point"
         if has_both and count("[.]") >= _ENOUGH_TO_TELL and not count(","):
             return "comma"
-        if self.delimiter == "," or not count("[.,]" if self.delimiter == ";" else ","):
+        if self.body.grid.delimiter == "," or not count(
+            "[.,]" if self.body.grid.delimiter == ";" else ","
+        ):
             return "point"
-        for block in self.blocks(Faults(self.faults.file_name)):
+        for block in self.body.blocks(Faults(self.faults.file_name)):
             cells = self._cells(block)
             marked = np.array(pc.match_substring_regex(cells, "[.,]"))
             for row, column in first_cells(marked.reshape(len(self.columns), -1))[:1]:

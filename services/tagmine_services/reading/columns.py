@@ -115,6 +115,10 @@ class Columns:
         """The annotation that only the look of its first cells sets apart from the samples."""
         return [i for i in self.annotation if not self._is_declared(i) and not self._is_numeric(i)]
 
+    @property
+    def starts_whole(self) -> bool:
+        return all("".join(self._cells[i]).isdecimal() for i in self.measured)
+
     def describe(self) -> list[str]:
         """Say what was decided about the columns."""
         notes = [f"The layout is that of {self.layout.tool}."] if self.layout else []

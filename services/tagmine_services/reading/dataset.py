@@ -16,6 +16,8 @@ from tagmine_services.reading.sheets import join_features, join_samples
 from tagmine_services.reading.source import Source
 from tagmine_services.reading.table import Table, read_table, require_size
 
+__all__ = ["ReadOptions", "read_dataset"]
+
 
 def read_dataset(
     files: Sequence[Source], samples: Source | None, features: Source | None, options: ReadOptions

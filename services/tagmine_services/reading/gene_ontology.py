@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tagmine_services.datasets.matching import incidence
 from tagmine_services.errors import InputError
+from tagmine_services.reading.body import Body
 from tagmine_services.reading.faults import Faults
 from tagmine_services.reading.grid import Grid
 from tagmine_services.reading.source import Source, require_within
@@ -57,12 +58,12 @@ def read_annotations(grid: Grid, ontology: Source | None) -> tuple[pa.Table, lis
 def _read_gaf(grid: Grid) -> pa.Table:
     faults = Faults(grid.file_name)
     widest = max(len(row.cells) for row in grid.head)
-    blocks = grid.blocks(grid.head[0].line, min(widest, _GAF_WIDTH), faults, fewest=_GAF_1_WIDTH)
-    batches = [block.cells.select(list(_GAF_COLUMNS.values())) for block in blocks]
+    body = Body(grid, grid.head[0].line, min(widest, _GAF_WIDTH), fewest=_GAF_1_WIDTH)
+    batches = [block.cells.select(list(_GAF_COLUMNS.values())) for block in body.blocks(faults)]
     if not batches:
         faults.add(grid.head[0].line, "there are no annotations; send the whole file")
     faults.raise_any()
-    return pa.Table.from_batches(batches).rename_columns(list(_GAF_COLUMNS))
+    return pa.concat_tables(batches).rename_columns(list(_GAF_COLUMNS))
 
 
 def _read_obo(source: Source) -> list[Term]:

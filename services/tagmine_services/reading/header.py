@@ -146,5 +146,7 @@ class Shape:
 
 def holds_numbers(cells: tuple[str, ...]) -> bool:
     """Say whether a column is one of numbers. One with nothing in it might be."""
+    if "".join(cells).isdecimal():
+        return True
     filled = [cell for cell in cells if cell not in MISSING]
     return sum(map(is_number, filled)) >= LEAST_NUMERIC_SHARE * len(filled)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from tagmine_core.arrays import Ints
 from tagmine_services.datasets.matching import unversioned
 from tagmine_services.errors import InputError, listed
+from tagmine_services.reading.body import Body
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.grid import Grid
 from tagmine_services.reading.header import Shape, names_ids
@@ -76,15 +77,16 @@ def _read_grid(grid: Grid, axis: str, names: pa.Array) -> Sheet:
     if header.names is None or len(header.names) > _MOST_COLUMNS:
         faults.add(header.line, f"a {axis} sheet needs a header above one row per {axis}; add one")
         raise faults.error()
-    blocks = list(grid.blocks(header.first_line, len(header.names), faults, fewest=1))
+    body = Body(grid, header.first_line, len(header.names), fewest=1)
+    blocks = list(body.blocks(faults))
     if not blocks:
         faults.add(header.line, f"the {axis} sheet has no rows below its header; add them")
         raise faults.error()
     lines = np.concatenate([block.lines for block in blocks])
-    text = pa.Table.from_batches([block.cells for block in blocks])
+    text = pa.concat_tables([block.cells for block in blocks])
     columns = []
     for name, cells in zip(header.names, text.columns, strict=False):
-        cells = grid.tidied(lines, cells, faults)
+        cells = body.tidied(lines, cells, faults)
         if name or pc.any(pc.not_equal(cells, "")).as_py():
             columns.append((name, cells))
     faults.raise_any()

@@ -1,6 +1,6 @@
 """One file's table of numbers, from its text to named features and samples."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from tagmine_services.datasets.dataset import Kind
 from tagmine_services.datasets.numbers import numbers_in
 from tagmine_services.errors import InputError, listed
+from tagmine_services.reading.body import SPARE_LINES, Body
 from tagmine_services.reading.cells import NumberReader, Numbers
 from tagmine_services.reading.columns import Columns
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.frame import Frame
-from tagmine_services.reading.grid import SPARE_LINES, Block, Grid, grids_of
+from tagmine_services.reading.grid import Grid, grids_of
 from tagmine_services.reading.header import Shape, plain
 from tagmine_services.reading.kinds import settle_kind
 from tagmine_services.reading.layouts import STAR, TAG, UNNAMED_SAMPLE, sample_names_of
@@ -59,7 +60,8 @@ def read_table(source: Source, options: ReadOptions, in_sheet: Set[str]) -> Tabl
     frame.check_names(columns.transposed, options.duplicates)
     kind = settle_kind(frame, columns)
     frame.faults.raise_any()
-    frame.sum_duplicates(columns.transposed)
+    if options.duplicates == "sum":
+        frame.sum_duplicates(columns.transposed)
     features, samples = _sheets(columns, frame)
     numbers = np.ascontiguousarray(frame.numbers.T) if columns.transposed else frame.numbers
     lists_tags = plain(columns.names[columns.ids]).startswith("tag") or _are_tags(features[0])
@@ -98,15 +100,12 @@ def require_size(n_features: int, n_samples: int, file_name: str) -> None:
 def _read_frame(columns: Columns) -> Frame:
     """Stream the rows into one array, so that the text is never held as cells all at once."""
     grid, faults = columns.grid, Faults(columns.grid.file_name)
-
-    def blocks(faults: Faults) -> Iterator[Block]:
-        return grid.blocks(columns.first_line, len(columns.names), faults)
-
+    body = Body(grid, columns.first_line, len(columns.names))
     mark = "point" if grid.worksheet is not None else columns.options.decimal
-    reader = NumberReader(blocks, columns.measured, columns.names, grid.delimiter, mark, faults)
+    reader = NumberReader(body, columns.measured, columns.names, mark, faults)
     numbers: Numbers = np.empty((len(columns.measured), grid.n_lines), np.int32)
     lines, texts, n_rows = [], [], 0
-    for block in blocks(faults):
+    for block in body.blocks(faults, columns.measured if columns.starts_whole else ()):
         part = reader.read(block)
         if part.dtype.itemsize > numbers.dtype.itemsize:
             numbers, narrow = np.empty(numbers.shape), numbers[:, :n_rows]
@@ -119,8 +118,8 @@ def _read_frame(columns: Columns) -> Frame:
     if not n_rows:
         faults.raise_any()
         raise columns.no_rows()
-    text, all_lines = pa.Table.from_batches(texts), np.concatenate(lines)
-    tidied = [grid.tidied(all_lines, cells, faults) for cells in text.columns]
+    text, all_lines = pa.concat_tables(texts), np.concatenate(lines)
+    tidied = [body.tidied(all_lines, cells, faults) for cells in text.columns]
     frame = Frame(
         all_lines,
         pa.table(tidied, names=text.column_names),

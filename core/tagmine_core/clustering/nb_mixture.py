@@ -1,12 +1,13 @@
-"""The default method: a negative-binomial mixture, split too finely and then merged down."""
+"""The default method: a mixture of negative-binomial distributions."""
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 
-from tagmine_core.arrays import Floats, Ints
-from tagmine_core.clustering.base import Clustering, Method, Observations
-from tagmine_core.clustering.kmeans import WeightedPoissonL
+from tagmine_core.arrays import Ints
+from tagmine_core.clustering.base import Clustering, Method, Observations, steps
+from tagmine_core.clustering.kmeans import Aitchison, WeightedPoissonL
 from tagmine_core.clustering.mixture_model import Mixture, Step, informative_rows
 from tagmine_core.clustering.negative_binomial import blocks, shared_log_likelihood
 from tagmine_core.clustering.posteriors import Memberships, in_blocks, likeliest
@@ -15,18 +16,19 @@ from tagmine_core.seeds import stream
 
 SEARCH_CELLS = 120_000
 SEARCH_ROWS = (1920, 4800)
-SETTLING_ROWS = 25_000
+SETTLING_ROWS = 16_000
 SEARCH_ROWS_PER_CLUSTER = 50
 MOST_SPARE_CLUSTERS = 16
 STEPS_PER_MERGE = 2
-MOST_STEPS = 40
+TRIAL_STEPS = 8
+MOST_STEPS = 32
 LEAST_GAIN_PER_ROW = 1e-5
 
 
 class NegativeBinomialMixture(Method):
     description = (
         "a mixture of negative-binomial distributions with one dispersion (after Si et al. 2014), "
-        "started with spare clusters that were then merged"
+        "fitted by EM"
     )
     citations = (
         "Si Y, Liu P, Li P, Brutnell TP (2014). Model-based clustering for RNA-seq data. "
@@ -38,10 +40,10 @@ class NegativeBinomialMixture(Method):
 
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         counts = self.data.matrix
-        *_, last = self._search(range(k, k + 1), rng, between(progress, 0, 0.5))
         n_settling = max(SETTLING_ROWS, SEARCH_ROWS_PER_CLUSTER * k)
-        settling = counts[rng.permutation(informative_rows(counts, k))[:n_settling]]
-        mixture = _settled(last.improved, settling, between(progress, 0.5, 1))
+        settling = self.data.rows(rng.permutation(informative_rows(counts, k))[:n_settling])
+        first = _first_mixture(settling, k, rng, between(progress, 0, 0.6))
+        mixture = _settled(first, settling, MOST_STEPS, between(progress, 0.6, 1)).improved
         found = Memberships.of(lambda: mixture.log_joints(blocks(counts)), k)
         shared = sum(shared_log_likelihood(part)(mixture.dispersion) for part in in_blocks(counts))
         details = {"weights": mixture.weights, "dispersion": np.array(mixture.dispersion)}
@@ -52,7 +54,8 @@ class NegativeBinomialMixture(Method):
         self, ks: range, seed: int, starts: range | None = None, progress: Progress = unreported
     ) -> list[Ints]:
         """Take every k from one descent."""
-        descent = self._search(ks, stream(seed, starts[0] if starts else 0), progress)
+        rng, n_first = stream(seed, starts[0] if starts else 0), _with_spares(ks[-1])
+        descent = merged_down(search_sample(self.data, n_first, rng), n_first, ks[0], rng, progress)
         rows = list(blocks(self.data.matrix))
         wanted = (step.improved for step in descent if step.improved.k in ks)
         return [likeliest(mixture.log_joints(rows)) for mixture in wanted][::-1]
@@ -61,10 +64,6 @@ class NegativeBinomialMixture(Method):
         weights, dispersion = clustering.details["weights"], clustering.details["dispersion"]
         mixture = Mixture(clustering.centres, weights, float(dispersion))
         return likeliest(mixture.log_joints(blocks(self.data.matrix)))
-
-    def _search(self, ks: range, rng: np.random.Generator, progress: Progress) -> Iterator[Step]:
-        n_first = ks[-1] + min(ks[-1] + 4, MOST_SPARE_CLUSTERS)
-        return merged_down(search_sample(self.data, n_first, rng), n_first, ks[0], rng, progress)
 
 
 def search_sample(data: Observations, k: int, rng: np.random.Generator) -> Observations:
@@ -91,11 +90,35 @@ def merged_down(
             mixture = step.merged()
 
 
-def _settled(mixture: Mixture, counts: Floats, progress: Progress) -> Mixture:
-    rows = list(blocks(counts))
-    for _ in tracked(range(MOST_STEPS), progress):
+def _with_spares(k: int) -> int:
+    return k + min(k + 4, MOST_SPARE_CLUSTERS)
+
+
+def _first_mixture(
+    data: Observations, k: int, rng: np.random.Generator, progress: Progress
+) -> Mixture:
+    """Return the likelier of two starts: one merged down, one from k-means on log ratios.
+
+    Merging down finds distinct clusters that k-means misses; k-means cuts a continuum better.
+    """
+    sample = search_sample(data, _with_spares(k), rng)
+    (merged,) = deque(merged_down(sample, _with_spares(k), k, rng, between(progress, 0, 0.4)), 1)
+    cut = Aitchison(data).fit(k, int(rng.integers(2**63)), progress=between(progress, 0.4, 0.6))
+    starts = merged.improved, Mixture.of_labels(data.matrix, cut.labels, k)
+    trials = [
+        _settled(start, data, TRIAL_STEPS, watch)
+        for start, watch in steps(starts, between(progress, 0.6, 1))
+    ]
+    shared = shared_log_likelihood(data.matrix)
+    best = max(trials, key=lambda step: step.log_likelihood + shared(step.mixture.dispersion))
+    return best.improved
+
+
+def _settled(mixture: Mixture, data: Observations, most_steps: int, progress: Progress) -> Step:
+    rows = list(blocks(data.matrix))
+    for _ in tracked(range(most_steps), progress):
         step = mixture.step(rows)
         mixture = step.improved
-        if step.gain < LEAST_GAIN_PER_ROW * len(counts):
+        if step.gain < LEAST_GAIN_PER_ROW * len(data.matrix):
             break
-    return mixture
+    return step

@@ -16,4 +16,4 @@ settings.register_profile(
 )
 settings.load_profile("tagmine")
 
-pytest_plugins = ["tests.support.browser", "tests.support.fixtures"]
+pytest_plugins = ["tests.support.browser", "tests.support.commands", "tests.support.fixtures"]

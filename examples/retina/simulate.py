@@ -33,8 +33,8 @@ PATTERNS = {
 }
 # How often each kind of tag follows each pattern.
 MIXES = {
-    "enriched":     [48, 38,  4,  1,  1,  1,  1,  2,  1,  3],
-    "not_enriched": [ 1,  3, 20, 10, 16,  8, 10, 16,  6, 10],
+    "enriched":     [48, 42,  4,  1,  0,  0,  0,  0,  0,  1],
+    "not_enriched": [ 0,  1, 10,  8, 16, 12, 12, 26,  8,  7],
     "unlabelled":   [ 5,  6, 14, 11, 11, 11, 11, 10, 10, 11],
 }
 # The published rules fix how many enriched and other tags meet exactly each set of criteria.

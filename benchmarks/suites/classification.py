@@ -1,4 +1,4 @@
-"""Classifiers and permutation tests: 10 folds, the true labels and 100 permutations"""
+"""Classifiers and permutation tests, in 10 folds"""
 
 import tracemalloc
 from functools import partial
@@ -19,12 +19,12 @@ from tagmine_services.analyses.workbench import Workbench
 from tests.support.labelled import labelled_counts, labelled_genes
 
 SMALL, LARGE = (261, 63), (2417, 583)
-# Classifier, resampling, target, and for each size how many shuffles and folds Weka is timed on.
+# Classifier, resampling, target, and by size: permutations, and how many folds Weka is timed on.
 AGAINST_WEKA = [
-    ("kstar", "none", 100, {SMALL: (5, 10), LARGE: (1, 2)}),
-    ("kstar", "oversample", 10, {SMALL: (3, 10), LARGE: (1, 1)}),
-    ("c45", "none", 3, {SMALL: (101, 10), LARGE: (20, 10)}),
-    ("mlp", "none", 10, {SMALL: (1, 5), LARGE: (1, 1)}),
+    ("kstar", "none", 100, {SMALL: (100, 50), LARGE: (100, 2)}),
+    ("kstar", "oversample", 10, {SMALL: (100, 30), LARGE: (19, 1)}),
+    ("c45", "none", 3, {SMALL: (100, 1010), LARGE: (100, 200)}),
+    ("mlp", "none", 10, {SMALL: (100, 5), LARGE: (15, 1)}),
 ]
 SCIKIT_LEARN = {
     "svm": make_pipeline(StandardScaler(), SVC(class_weight="balanced")),
@@ -46,20 +46,27 @@ def against_weka(peer, http):
     datasets = {sizes: http.upload(labelled_genes(sizes)) for sizes in (SMALL, LARGE)}
     for name, resampling, target, timed in AGAINST_WEKA:
         params = {"classifier": name, "resampling": resampling, "transform": "none"}
-        validate = partial(peer, name=name, oversample=resampling == "oversample")
-        validate(*labelled_counts(SMALL), shuffles=timed[SMALL][0], folds=timed[SMALL][1])
-        http.run("permutation_test", datasets[SMALL], params)
-        for sizes, (shuffles, folds) in timed.items():
-            seconds, _ = validate(*labelled_counts(sizes), shuffles=shuffles, folds=folds)
-            job = partial(http.run, "permutation_test", datasets[sizes], params)
+        # Enough jobs at once that both workers load the kernels.
+        small = "permutation_test", datasets[SMALL], params | {"permutations": 9}
+        for job in [http.start(*small) for _ in range(10)]:
+            http.ended(job)
+        time_weka(peer, name, resampling, SMALL, timed[SMALL][1])
+        for sizes, (permutations, n_timed) in timed.items():
+            request = "permutation_test", datasets[sizes], params | {"permutations": permutations}
+            n_folds = 10 * (permutations + 1)
             yield Race(
-                f"`{name}`, resampling {resampling}, {sum(sizes):,} × 14, over HTTP",
-                wall_seconds(job, warm_up=False),
+                f"`{name}` ({resampling}), {sum(sizes):,} × 14, {permutations} permutations",
+                wall_seconds(partial(http.run, *request), warm_up=False, budget=2),
                 "Weka, warm",
-                seconds * 1010 / (shuffles * folds),
+                time_weka(peer, name, resampling, sizes, n_timed) * n_folds / n_timed,
                 target,
-                f"two workers; Weka on one core, timed on {shuffles * folds:,} of 1,010 folds",
+                f"over HTTP, two workers; Weka on one core, timed on {n_timed} of {n_folds} folds",
             )
+
+
+def time_weka(peer, name, resampling, sizes, n_folds):
+    amount = {"shuffles": max(1, n_folds // 10), "folds": min(10, n_folds)}
+    return peer(*labelled_counts(sizes), name, oversample=resampling != "none", **amount)[0]
 
 
 def against_scikit_learn():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from tagmine_core.arrays import Floats, Ints
@@ -20,6 +21,9 @@ TOLERANCE = 1e-6
 # The fields of a node. Its rows are START:STOP of a row order, and its right child is LEFT + 1.
 ATTRIBUTE, LEFT, START, STOP = range(4)
 LEAF = 0  # in place of a left child, which the root can never be
+
+Indices = NDArray[np.uint32]
+"""Unsigned, which spares compiled loops the test for a negative index."""
 
 
 @dataclass(frozen=True)
@@ -53,21 +57,26 @@ def trees(task: Task) -> Iterator[Tree]:
         np.multiply(rows.T, zoom[:, None], order="C") for rows in (task.train, task.queries)
     )
     order, ascending = np.argsort(columns, axis=1).astype(np.uint32), np.sort(columns, axis=1)
-    sizes = np.arange(len(task.train) + 1)
-    bits = xlogy(sizes, sizes) / math.log(2)
-    for done, labelling in enumerate(task.labellings):
-        task.progress(done / len(task.labellings))
+    asked = np.arange(len(task.queries), dtype=np.uint32)
+    sizes = np.arange(len(task.train) + 1.0)
+    bits = np.asarray(xlogy(sizes, sizes) / math.log(2))
+    for labelling in task.each_labelling():
         labels = labelling.astype(np.uint32)
         nodes, thresholds, counts = _grow(columns, ascending, order, labels, task.n_classes, bits)
         _prune(nodes, thresholds, counts, columns, labels)
-        reached = _leaves(nodes, thresholds, queries, np.arange(len(task.queries)), 0)
+        reached = _leaves(nodes, thresholds, queries, asked, 0)
         attributes = nodes[:, ATTRIBUTE]
         yield Tree(attributes, thresholds / zoom[attributes], nodes[:, LEFT], counts, reached)
 
 
 @kernel
 def _grow(
-    columns: Floats, ascending: Floats, order: Ints, labels: Ints, n_classes: int, bits: Floats
+    columns: Floats,
+    ascending: Floats,
+    order: Indices,
+    labels: Indices,
+    n_classes: int,
+    bits: Floats,
 ) -> tuple[Ints, Floats, Floats]:
     """Split nodes while a split pays. Each node's rows stay sorted by every column."""
     order, n_rows = order.copy(), len(labels)
@@ -100,7 +109,13 @@ def _grow(
 
 @kernel
 def _best_split(
-    columns: Floats, order: Ints, start: int, stop: int, labels: Ints, counts: Floats, bits: Floats
+    columns: Floats,
+    order: Indices,
+    start: int,
+    stop: int,
+    labels: Indices,
+    counts: Floats,
+    bits: Floats,
 ) -> tuple[int, int]:
     """Return an attribute and how many rows go left of its cut: none, if no split pays."""
     n = stop - start
@@ -127,7 +142,7 @@ def _best_split(
 
 @kernel
 def _best_cut(
-    column: Floats, rows: Ints, labels: Ints, counts: Floats, bits: Floats, sides: Ints
+    column: Floats, rows: Indices, labels: Indices, counts: Floats, bits: Floats, sides: Indices
 ) -> tuple[float, int]:
     """Return the best cut's gain in bits per row, less the cost of choosing it, and its place."""
     n = len(rows)
@@ -150,7 +165,7 @@ def _best_cut(
 
 
 @kernel
-def _partition(rows: Ints, column: Floats, threshold: float, spare: Ints) -> int:
+def _partition(rows: Indices, column: Floats, threshold: float, spare: Indices) -> int:
     """Move the rows that go left to the front, keeping the order on each side, and count them."""
     n_left = n_right = 0
     for row in rows:
@@ -183,9 +198,11 @@ def _collapse(nodes: Ints, counts: Floats) -> None:
 
 
 @kernel
-def _prune(nodes: Ints, thresholds: Floats, counts: Floats, columns: Floats, labels: Ints) -> None:
+def _prune(
+    nodes: Ints, thresholds: Floats, counts: Floats, columns: Floats, labels: Indices
+) -> None:
     """Children first, put a leaf or the heavier child in a node's place where that costs little."""
-    rows, spare = np.arange(len(labels)), np.empty(len(labels), np.int64)
+    rows, spare = np.arange(len(labels)).astype(np.uint32), np.empty_like(labels)
     estimates = np.empty(len(nodes))
     pending = [(0, False)]
     while pending:
@@ -216,7 +233,7 @@ def _prune(nodes: Ints, thresholds: Floats, counts: Floats, columns: Floats, lab
 
 
 @kernel
-def _leaves(nodes: Ints, thresholds: Floats, columns: Floats, rows: Ints, root: int) -> Ints:
+def _leaves(nodes: Ints, thresholds: Floats, columns: Floats, rows: Indices, root: int) -> Ints:
     leaves = np.empty(len(rows), np.int64)
     for index in range(len(rows)):
         node = root
@@ -228,7 +245,7 @@ def _leaves(nodes: Ints, thresholds: Floats, columns: Floats, rows: Ints, root: 
 
 
 @kernel
-def _errors_in_leaves(leaves: Ints, rows: Ints, labels: Ints, counts: Floats) -> float:
+def _errors_in_leaves(leaves: Ints, rows: Indices, labels: Indices, counts: Floats) -> float:
     for index in range(len(rows)):
         counts[leaves[index], labels[rows[index]]] += 1
     total = 0.0

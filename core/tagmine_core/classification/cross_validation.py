@@ -1,9 +1,9 @@
 """Repeated cross-validation of several recipes on the same folds, under true or shuffled labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import cycle, groupby, islice
 
 import numpy as np
 
@@ -30,7 +30,8 @@ from tagmine_core.seeds import stream
 
 # With fewer labellings than this, shuffles would too often draw the true one again.
 ENOUGH_ARRANGEMENTS = 1e6
-BOOTSTRAP_ROUNDS = 200
+BOOTSTRAP_BATCHES = 10
+ROUNDS_PER_BATCH = 40
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,16 @@ class CrossValidation:
 
     def run(self, rows: Rows, trial: Trial, units: range, progress: Progress) -> Floats:
         """Return the held-out evidence of `units`, end to end, for `arrange`."""
-        parts = []
-        for index, group in groupby(units, lambda unit: unit // (self.n_repeats * self.n_folds)):
-            own = list(group)
-            start, stop = ((unit - units.start) / len(units) for unit in (own[0], own[-1] + 1))
-            splits = [split for unit in own for split in self._splits(trial, unit)]
+
+        def splits(unit: int) -> Iterator[Split]:
+            done = unit - units.start
+            share = between(progress, done / len(units), (done + 1) / len(units))
+            return self._splits(trial, *divmod(unit % per_recipe, self.n_folds), share)
+
+        per_recipe, parts = self.n_repeats * self.n_folds, []
+        for index, own in groupby(units, lambda unit: unit // per_recipe):
             trainer = Trainer(rows, self.recipes[index], np.bincount(self.labels), self.seed)
-            parts.append(trainer.predict(splits, between(progress, start, stop)))
+            parts.append(trainer.predict(split for unit in own for split in splits(unit)))
         return np.concatenate(parts)
 
     def arrange(self, trial: Trial, parts: Sequence[Floats]) -> Floats:
@@ -114,13 +118,13 @@ class CrossValidation:
     def interval(self, metric: Metric, evidence: Floats, positive: int) -> tuple[float, float]:
         """Return a 95% interval, from one recipe's evidence as repeats by rows by classes.
 
-        Each round takes a repeat and redraws the groups, so both sources of luck are covered.
+        Each round takes a repeat and reweights the groups, so both sources of luck are covered.
         """
         n_groups, rng = self.groups.max() + 1, stream(self.seed, INTERVALS)
         scores = []
-        for repeat in evidence:
-            draws = rng.exponential(size=(-(-BOOTSTRAP_ROUNDS // len(evidence)), n_groups))
-            scores.append(measure(metric, repeat, self.labels, positive, draws[:, self.groups]))
+        for repeat in islice(cycle(evidence), max(BOOTSTRAP_BATCHES, len(evidence))):
+            weights = rng.exponential(size=(ROUNDS_PER_BATCH, n_groups))[:, self.groups]
+            scores.append(measure(metric, repeat, self.labels, positive, weights))
         low, high = np.quantile(scores, [0.025, 0.975])
         return float(low), float(high)
 
@@ -149,12 +153,12 @@ class CrossValidation:
             raise UnsuitableDataError(msg)
         return folds
 
-    def _splits(self, trial: Trial, unit: int) -> list[Split]:
-        """Return one split for all labellings if they share the fold, or else one for each."""
-        repeat, fold = divmod(unit % (self.n_repeats * self.n_folds), self.n_folds)
+    def _splits(self, trial: Trial, repeat: int, fold: int, progress: Progress) -> Iterator[Split]:
+        """Yield one split for all labellings if they share the fold, or else one for each."""
         held_out = trial.folds[repeat] == fold
-        batches = trial.labellings[None if (held_out == held_out[0]).all() else np.s_[:, None]]
-        return [
-            Split(np.flatnonzero(~out), labellings[:, ~out], np.flatnonzero(out), (repeat, fold))
-            for labellings, out in zip(batches, held_out, strict=False)
-        ]
+        is_shared = (held_out == held_out[0]).all()
+        batches = trial.labellings[None] if is_shared else trial.labellings[:, None]
+        for done, labellings in enumerate(batches):
+            train, queries = np.flatnonzero(~held_out[done]), np.flatnonzero(held_out[done])
+            share = between(progress, done / len(batches), (done + 1) / len(batches))
+            yield Split(train, labellings.take(train, axis=1), queries, share, (repeat, fold))

@@ -30,7 +30,7 @@ class _Network:
     """Each layer's first input is the constant 1, whose weights are the biases."""
 
     task: Task
-    inputs: Floats
+    inputs: Singles
     targets: Floats
     queries: Floats
     hidden_weights: Floats
@@ -52,10 +52,10 @@ def _networks(task: Task) -> Iterator[_Network]:
     order, n_hidden = task.rng.permutation(len(train)), task.options.hidden_units
     hidden = task.rng.uniform(-0.05, 0.05, (train.shape[1], n_hidden))
     output = task.rng.uniform(-0.05, 0.05, (n_hidden + 1, task.n_classes))
-    train = train[order]
+    inputs = train[order].astype(np.float32)
     for labels in task.labellings:
         targets = memberships(labels[order], task.n_classes)
-        yield _Network(task, train, targets, queries, hidden, output)
+        yield _Network(task, inputs, targets, queries, hidden, output)
 
 
 def _train_together(networks: Sequence[_Network]) -> Iterator[Floats]:
@@ -74,7 +74,7 @@ def _train_together(networks: Sequence[_Network]) -> Iterator[Floats]:
         yield log_expit(output[0, :, lane] + units @ output[1:, :, lane])
 
 
-def _in_lanes(matrices: Sequence[Floats]) -> Singles:
+def _in_lanes(matrices: Sequence[Floats | Singles]) -> Singles:
     """Stack matrices along a last axis, filling what they lack with zeros."""
     height, width = np.max([matrix.shape for matrix in matrices], axis=0)
     lanes = _aligned_zeros((height, width, LANES))

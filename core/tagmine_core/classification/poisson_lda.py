@@ -10,7 +10,6 @@ import numpy as np
 
 from tagmine_core.arrays import Floats
 from tagmine_core.classification.task import Task, memberships
-from tagmine_core.progress import tracked
 
 PRIOR_COUNT = 1
 HALVINGS = 6
@@ -22,7 +21,7 @@ def predict(task: Task) -> Iterator[Floats]:
     train, queries = task.train**power, task.queries**power
     counts, sizes = train[:, :-1], train[:, -1]
     shares = _shares(counts, sizes)
-    for labels in tracked(task.labellings, task.progress):
+    for labels in task.each_labelling():
         members = memberships(labels, task.n_classes).T
         expected = np.outer(members @ sizes, shares)
         effects = (members @ counts + PRIOR_COUNT) / (expected + PRIOR_COUNT)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
-from tagmine_core.progress import Progress, unreported
+from tagmine_core.progress import Progress, tracked, unreported
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Task:
     @property
     def n_classes(self) -> int:
         return len(self.class_sizes)
+
+    def each_labelling(self) -> Iterator[Ints]:
+        """Yield the labellings, reporting progress after each."""
+        return tracked(list(self.labellings), self.progress)
 
 
 Predict = Callable[[Iterable[Task]], Iterator[Floats]]

@@ -1,6 +1,6 @@
 """The one place where anything is learnt from data, and always from training rows alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -56,6 +56,7 @@ class Split:
     labellings: Ints
     """Labellings by training rows. Each has every class."""
     queries: Ints
+    progress: Progress
     key: tuple[int, ...] = ()
     """Names the split's random stream."""
 
@@ -67,17 +68,12 @@ class Trainer:
     class_sizes: Ints
     seed: int
 
-    def predict(self, splits: Sequence[Split], progress: Progress) -> Floats:
+    def predict(self, splits: Iterable[Split]) -> Floats:
         """Return the evidence for the queries of each labelling of each split, end to end."""
-        step = 1 / len(splits)
-        tasks = (
-            task
-            for done, split in enumerate(splits)
-            for _, task in self.tasks(split, between(progress, done * step, (done + 1) * step))
-        )
+        tasks = (task for split in splits for _, task in self.tasks(split))
         return np.concatenate(list(CLASSIFIERS[self.recipe.classifier].predict(tasks)))
 
-    def tasks(self, split: Split, progress: Progress) -> Iterator[tuple[Ints, Task]]:
+    def tasks(self, split: Split) -> Iterator[tuple[Ints, Task]]:
         """Impute, select, resample and scale. Yield the attributes kept, and the task on them."""
         recipe, classifier = self.recipe, CLASSIFIERS[self.recipe.classifier]
         train, queries = _imputed(self.rows.values[split.train], self.rows.values[split.queries])
@@ -97,7 +93,7 @@ class Trainer:
                 rows, labels = resample(rows, labellings[0], recipe.resampling, recipe.ratio, rng)
                 labellings = labels[None]
             rows, asked = classifier.scaling(rows, asked)
-            share = between(progress, done / len(batches), (done + 1) / len(batches))
+            share = between(split.progress, done / len(batches), (done + 1) / len(batches))
             yield kept, Task(rows, labellings, asked, sizes, rng, recipe.options, share)
 
 

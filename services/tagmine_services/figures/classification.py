@@ -14,6 +14,7 @@ CURVE_POINTS = 3000
 NULL_BINS = 30
 MOST_NUMBERED_CLASSES = 20
 MOST_TREE_NODES = 60
+TEXT_INDENTS = 18
 _SHARE = {"domain": [0, 1]}
 
 
@@ -76,7 +77,9 @@ def confusion_figure(counts: Floats, classes: Sequence[str]) -> Figure:
 def comparison_figure(scores: pa.Table, settings: Sequence[str]) -> Figure:
     area, low, high = (scores[column].to_numpy() for column in ("auc", "auc_low", "auc_high"))
     y = nominal("setting", "Classifier")
-    x = quantitative("auc", "AUC, with its 95% interval", scale={"zero": False})
+    x = quantitative(
+        "auc", "AUC, with its 95% interval", scale={"zero": False}, axis={"tickCount": 6}
+    )
     ends = quantitative("low", "From"), quantitative("high", "To")
     layers = [
         {"mark": "rule", "encoding": {"x": x | {"field": "low"}, "x2": {"field": "high"}}},
@@ -131,46 +134,51 @@ def null_figure(null: Floats, observed: float, metric: str) -> Figure:
 
 def tree_figure(tree: Sequence[Branch], steps: Sequence[str], classes: Sequence[str]) -> Figure:
     """Draw a tree as an outline, one node to a line, down to the depth that fits."""
-    all_depths = np.array([len(node.path) for node in tree])
-    shown = np.flatnonzero(
-        all_depths < np.append(np.sort(all_depths), np.inf)[: MOST_TREE_NODES + 1][-1]
-    )
-    depths, lines = all_depths[shown], np.arange(len(shown))
-    counts = np.array([tree[index].counts for index in shown], dtype=np.int64)
-    names = np.array(classes, dtype=object)[counts.argmax(axis=1)]
+    is_cut = len(tree) > MOST_TREE_NODES
+    too_deep = sorted(len(node.path) for node in tree)[MOST_TREE_NODES] if is_cut else np.inf
+    shown = [pair for pair in zip(tree, steps, strict=True) if len(pair[0].path) < too_deep]
+    depths, lines = np.array([len(node.path) for node, _ in shown]), np.arange(len(shown))
     parents = [max(lines[:line][depths[:line] < depths[line]], default=0) for line in lines]
-    texts = [
-        f"{steps[index]}  →  {name} ({row.max():,} of {row.sum():,})"
-        if tree[index].is_leaf
-        else f"{steps[index]}  ({row.sum():,})"
-        for index, name, row in zip(shown, names, counts, strict=True)
-    ]
-    x = quantitative("depth", None, axis=None, scale={"domain": [0, int(depths.max()) + 16]})
-    y = quantitative("line", None, axis=None, scale={"domain": [len(shown), -1], "nice": False})
-    stem, color = x | {"field": "stem"}, nominal("name", "Largest class")
-    rule = {"type": "rule", "style": "muted"}
-    layers = [
-        {"mark": rule, "encoding": {"x": stem, "x2": {"field": "depth"}}},
-        {"mark": rule, "encoding": {"x": stem, "y2": {"field": "parent"}}},
-        {"mark": {"type": "point", "size": 90, "opacity": 1}, "encoding": {"color": color}},
-        {
-            "mark": {"type": "text", "align": "left", "dx": 9},
-            "encoding": {"text": {"field": "text"}},
-        },
-    ]
-    stems = np.maximum(depths - 1, 0)
-    cut = " The deepest levels are left to the table of rules." if len(shown) < len(tree) else ""
+    data = inline(
+        depth=depths,
+        stem=np.maximum(depths - 1, 0),
+        line=lines,
+        parent=parents,
+        name=[classes[int(node.counts.argmax())] for node, _ in shown],
+        text=[_node_text(node, step, classes) for node, step in shown],
+    )
+    cut = " The deepest levels are left to the table of rules." if is_cut else ""
     return Figure(
         "Decision tree",
         "Start at the top and follow the conditions that a row meets, as far as an arrow. The "
         f"numbers count training rows, so they flatter the tree; its scores are held out.{cut}",
-        {
-            "data": inline(
-                depth=depths, stem=stems, line=lines, parent=parents, name=names, text=texts
-            ),
-            "width": 20 * (int(depths.max()) + 16),
-            "height": 19 * (len(shown) + 1),
-            "encoding": {"x": x, "y": y, "tooltip": tooltip(nominal("text", "Node"), color)},
-            "layer": layers,
-        },
+        {"data": data} | _outline(int(depths.max()) + TEXT_INDENTS, len(shown)),
     )
+
+
+def _node_text(node: Branch, step: str, classes: Sequence[str]) -> str:
+    most, total = node.counts.max(), node.counts.sum()
+    if node.is_leaf:
+        return f"{step} → {classes[int(node.counts.argmax())]} ({most:,.0f} of {total:,.0f})"
+    return f"{step} ({total:,.0f})"
+
+
+def _outline(n_indents: int, n_lines: int) -> Spec:
+    x = quantitative("depth", None, axis=None, scale={"domain": [0, n_indents]})
+    y = quantitative("line", None, axis=None, scale={"domain": [n_lines, -1], "nice": False})
+    stem, color = x | {"field": "stem"}, nominal("name", "Largest class")
+    rule, text = {"type": "rule", "style": "muted"}, nominal("text", "Node")
+    return {
+        "width": 20 * n_indents,
+        "height": 19 * (n_lines + 1),
+        "encoding": {"x": x, "y": y, "tooltip": tooltip(text, color)},
+        "layer": [
+            {"mark": rule, "encoding": {"x": stem, "x2": {"field": "depth"}}},
+            {"mark": rule, "encoding": {"x": stem, "y2": {"field": "parent"}}},
+            {"mark": {"type": "point", "size": 90, "opacity": 1}, "encoding": {"color": color}},
+            {
+                "mark": {"type": "text", "align": "left", "dx": 9},
+                "encoding": {"text": {"field": "text"}},
+            },
+        ],
+    }

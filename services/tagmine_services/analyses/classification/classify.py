@@ -111,28 +111,28 @@ class Classify(ShardedAnalysis[ClassifyParams]):
             scores[f"{metric}_low"], scores[f"{metric}_high"] = interval
         return scores
 
-    def _final(self, recipe: Recipe, queries: Ints) -> tuple[Trainer, Split]:
+    def _final(self, recipe: Recipe, queries: Ints, progress: Progress) -> tuple[Trainer, Split]:
         """Set up training on all labelled rows."""
         problem = self.problem
         rows = problem.rows(np.concatenate([problem.labelled, queries]))
         train, asked = np.split(np.arange(len(rows.values)), [len(problem.labelled)])
         trainer = Trainer(rows, recipe, problem.sizes, self.seed)
-        return trainer, Split(train, problem.labels[None], asked)
+        return trainer, Split(train, problem.labels[None], asked, progress)
 
     def _guess(self, recipe: Recipe, progress: Progress) -> Floats:
         """Return the evidence for the unlabelled rows."""
         if not len(self.problem.unlabelled):
             return np.empty((0, len(self.problem.classes)))
-        trainer, final = self._final(recipe, self.problem.unlabelled)
-        return trainer.predict([final], progress)
+        trainer, final = self._final(recipe, self.problem.unlabelled, progress)
+        return trainer.predict([final])
 
     def _explained(self, result: Result, ranked: Sequence[Recipe]) -> Result:
         """Add what can be read from training on all labelled rows: the selection, and a tree."""
         recipe = next((recipe for recipe in ranked if recipe.classifier == "c45"), ranked[0])
         if recipe.classifier != "c45" and not recipe.n_selected:
             return result
-        trainer, final = self._final(recipe, self.problem.unlabelled[:0])
-        kept, task = next(trainer.tasks(final, unreported))
+        trainer, final = self._final(recipe, self.problem.unlabelled[:0], unreported)
+        kept, task = next(trainer.tasks(final))
         names = self.data.ids(self.problem.other_axis).take(kept[: recipe.n_selected]).to_pylist()
         found, drawn = dict(result.tables), dict(result.figures)
         if recipe.n_selected:

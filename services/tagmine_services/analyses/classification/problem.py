@@ -121,7 +121,7 @@ class Problem:
         )
 
     def rows(self, which: Ints) -> Rows:
-        """Describe some rows. A row's description depends on no other row's values."""
+        """Describe some rows, from their own values and the libraries' depths alone."""
         data, by_sample = self.data, self.axis == "samples"
         block = data.matrix[:, which] if by_sample else data.matrix[which]
         depths = data.library_sizes[which] if by_sample else data.library_sizes

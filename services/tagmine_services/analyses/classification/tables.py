@@ -45,7 +45,7 @@ def candidates(problem: Problem, evidence: Floats, held_out: Floats) -> pa.Table
 
 def classes(problem: Problem, evidence: Floats, counts: Floats) -> pa.Table:
     """Average over the repeats, which are the first axis of `evidence` and `counts`."""
-    rates = {name: mean_where_defined(rate) for name, rate in class_rates(counts).items()}
+    rates = {str(name): mean_where_defined(rate) for name, rate in class_rates(counts).items()}
     is_member = problem.labels == np.arange(len(problem.classes))[:, None]
     areas = auc(log_odds(evidence).swapaxes(1, 2), is_member).mean(axis=0)
     return pa.table({"class": problem.classes, **rates, "auc": areas, "size": problem.sizes})

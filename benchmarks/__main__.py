@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks.measure import Race
+from benchmarks.measure import Measurement, Race, duration
 
 SUITES = sorted(path.stem for path in (Path(__file__).parent / "suites").glob("*.py"))
 VERDICTS = {True: "met", False: "**missed**", None: ""}
@@ -17,10 +17,6 @@ def print_table(header, rows):
         for cells in [header, ["---"] * len(header), *rows]:
             print("| " + " | ".join(cells) + " |")
         print(flush=True)
-
-
-def duration(seconds):
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.4g} s"
 
 
 def race_cells(race):
@@ -47,9 +43,11 @@ def run_suite(name):
         [
             [line.what, line.value, f"{line.target} {VERDICTS[line.met]}".strip()]
             for line in lines
-            if not isinstance(line, Race)
+            if isinstance(line, Measurement)
         ],
     )
+    if rows := [line for line in lines if isinstance(line, dict)]:
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 if __name__ == "__main__":

@@ -31,6 +31,10 @@ class Measurement:
     met: bool | None = None
 
 
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{float(f'{seconds:.3g}'):,g} s"
+
+
 def cpu_seconds(work, **options):
     """Time work that runs in this process. Other load on the machine disturbs this least."""
     return _median(work, time.process_time, **options)

@@ -8,21 +8,26 @@ import pyarrow as pa
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.analyses.workbench import Workbench
+from tagmine_services.datasets.dataset import Content
 from tagmine_services.datasets.simulated import simulated_counts
 from tagmine_services.results.result import Result
+
+
+def libraries_of(content: Content) -> dict[str, pa.Table]:
+    """Return gene sets and a transcriptome that go with a simulated dataset, by their ids."""
+    tags, modules = content.features["feature"], content.features["module"]
+    transcripts = dict.fromkeys(["id", "gene", "symbol"], content.features["symbol"])
+    transcripts["sequence"] = [f"GGCATG{tag}GGAAAAAAAA" for tag in tags.to_pylist()]
+    return {
+        "modules": pa.table({"set": modules, "description": modules, "member": tags}),
+        "transcripts": pa.table(transcripts),
+    }
 
 
 def example_bench() -> Workbench:
     """Return the simulated dataset, with the ids that examples may name."""
     content = simulated_counts()
-    tags, modules = content.features["feature"], content.features["module"]
-    transcripts = dict.fromkeys(["id", "gene", "symbol"], content.features["symbol"])
-    transcripts["sequence"] = [f"GGCATG{tag}GGAAAAAAAA" for tag in tags.to_pylist()]
-    bench = Workbench(
-        content,
-        modules=pa.table({"set": modules, "description": modules, "member": tags}),
-        transcripts=pa.table(transcripts),
-    )
+    bench = Workbench(content, **libraries_of(content))
     bench.run(ANALYSES["cluster"])
     return bench
 

@@ -2,9 +2,9 @@
 
 import gzip
 import io
-import subprocess
-import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,26 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from benchmarks.measure import Measurement, Race, cpu_seconds
+from benchmarks.measure import Measurement, Race, wall_seconds
 from tagmine_services.datasets.digest import digest
 from tagmine_services.reading.gene_sets import read_gene_sets
 from tests.support.files import read, source, workbook
+from tests.support.service import ok, prepared
 
 N_GENES = 60_000
-# Linux's high-water mark starts afresh in a new program, unlike the one from getrusage.
-PEAK_MEMORY = """
-import re, sys
-from tagmine_services.datasets.digest import digest
-from tests.support.files import Source, read
-
-def peak():
-    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-
-digest(read("gene,a / G1,1"))
-before = peak()
-digest(read(Source("counts.tsv", open(sys.argv[1], "rb"))))
-print(peak() - before)
-"""
 
 
 def counts(n_genes, n_samples):
@@ -52,7 +39,7 @@ def tsv(columns, *, header=True):
     return file.getvalue()
 
 
-def race(work, files, *, target=None, peer=pd.read_csv, **peer_options):
+def race(work, files, *, peer=pd.read_csv, **peer_options):
     """Time reading and hashing `files` against pandas reading them, told their layout."""
     files = files if isinstance(files, list) else [files]
     named = {f"sample{number}": file for number, file in enumerate(files)}
@@ -61,21 +48,48 @@ def race(work, files, *, target=None, peer=pd.read_csv, **peer_options):
     def theirs():
         return pd.concat([peer(io.BytesIO(file), **options) for file in files], axis=1)
 
-    ours = cpu_seconds(lambda: digest(read(named)), warm_up=False)
-    return Race(work, ours, f"pandas.{peer.__name__}", cpu_seconds(theirs, warm_up=False), target)
+    ours = wall_seconds(lambda: digest(read(named)), budget=0.5)
+    return Race(work, ours, f"pandas.{peer.__name__}", wall_seconds(theirs, warm_up=False))
 
 
-def large_table():
+def watched_upload(service, server, path):
+    """Upload a file; return the server's extra memory and the longest wait for another answer."""
+    before = peak = server.memory_info().rss
+    longest = 0
+    with ThreadPoolExecutor() as thread:
+        upload = thread.submit(post, service, path)
+        while not upload.done():
+            start = time.perf_counter()
+            ok(service.http.get("/healthz"))
+            longest = max(longest, time.perf_counter() - start)
+            peak = max(peak, server.memory_info().rss)
+            time.sleep(0.005)
+    upload.result()
+    return peak - before, longest
+
+
+def post(service, path):
+    with path.open("rb") as file:
+        ok(service.http.post("/v1/datasets", files={"file": file}))
+
+
+def large_upload():
     text = tsv(counts(N_GENES, 500))
-    large = race("60,000 × 500 TSV", text, target=0.5)
-    yield large
-    tenth = text[: text.index(b"ENSG00000006000")]
-    growth = large.seconds / cpu_seconds(lambda: digest(read(tenth)))
+    with tempfile.TemporaryDirectory() as folder, prepared(Path(folder)) as service:
+        whole, tenth = Path(folder, "whole.tsv"), Path(folder, "tenth.tsv")
+        whole.write_bytes(text)
+        tenth.write_bytes(text[: text.index(b"ENSG00000006000")])
+        server = service.serve("--no-worker")
+        small = wall_seconds(lambda: post(service, tenth))
+        memory, longest = watched_upload(service, server, whole)
+        large = wall_seconds(lambda: post(service, whole), warm_up=False, budget=3)
+        peer = wall_seconds(lambda: pd.read_csv(whole, sep="\t", index_col=0), budget=2)
+    work = "60,000 × 500 TSV over HTTP, stored and answered"
+    yield Race(work, large, "pandas.read_csv", peer, target=0.5)
+    growth, share = large / small, memory / len(text)
     yield Measurement("Time for ten times the rows", f"{growth:.1f}x", "about 10x", growth < 13)
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "counts.tsv")).write_bytes(text)
-        share = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, path])) / len(text)
-    yield Measurement("Peak memory at 60,000 × 500", f"{share:.1f}x the file", "4x", share <= 4)
+    yield Measurement("The server's extra memory", f"{share:.1f}x the file", "4x", share <= 4)
+    yield Measurement("Longest wait for another request meanwhile", f"{longest * 1000:.0f} ms")
 
 
 def whole_tables():
@@ -132,10 +146,10 @@ def gene_sets():
         "GMT of 10,000 sets of 80": (gmt, None),
         "GAF of 200,000 annotations, spread over 10,000 terms": (gaf, obo),
     }.items():
-        seconds = cpu_seconds(lambda files=files: read_gene_sets(*map(source, files)))
+        seconds = wall_seconds(lambda files=files: read_gene_sets(*map(source, files)))
         yield Measurement(what, f"{seconds:.2f} s")
 
 
 def run():
-    for part in (whole_tables, large_table, files_per_sample, gene_sets):
+    for part in (whole_tables, large_upload, files_per_sample, gene_sets):
         yield from part()

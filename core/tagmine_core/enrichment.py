@@ -1,6 +1,7 @@
 """Over-representation of gene sets in clusters."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -49,7 +50,7 @@ def enrichment_p(overlaps: Overlaps) -> Floats:
     log_factorials = gammaln(np.arange(1.0, overlaps.n_genes + 2))
     shared = np.ascontiguousarray(overlaps.shared)
     p = _upper_tails(shared, overlaps.cluster_sizes, overlaps.set_sizes, log_factorials)
-    return np.clip(p, np.finfo(float).tiny, 1.0)
+    return p.clip(sys.float_info.min, 1.0)
 
 
 @kernel

@@ -1,5 +1,6 @@
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -118,7 +119,5 @@ def test_the_default_clustering_of_the_retina_finds_photoreceptor_genes():
     bench = Workbench(real_table("retina_crx"), go=sets)
     bench.run(Cluster)
     tests = bench.run(Enrich, {"clustering": "cluster", "gene_sets": "go"}).tables["enrichment"]
-    found = [
-        f"{row['set']} {row['description']}" for row in tests[:200].to_pylist() if row["q"] < 0.01
-    ]
-    assert any("photoreceptor" in name.lower() for name in found)
+    found = tests.filter(pc.field("q") < 0.001)["description"].to_pylist()
+    assert "phototransduction, visible light" in found

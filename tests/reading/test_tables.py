@@ -107,6 +107,11 @@ def test_faults_far_down_have_the_right_lines():
     assert faults("\n".join(lines)) == [(150_001, None), (200_000, "b")]
 
 
+def test_cells_of_several_lines_survive_the_cutting_into_blocks():
+    rows = "".join(f'G{row},"{"long " * 20}\nnote",{row}\n' for row in range(40_000))
+    assert read("gene,note,a\n" + rows).matrix["a"].to_pylist() == list(range(40_000))
+
+
 def test_a_late_decimal_is_not_rounded():
     table = "gene,a\n" + "".join(f"G{row},{row}\n" for row in range(200_000)) + "last,1.5\n"
     assert read(table, kind="counts").matrix["a"][-2:].to_pylist() == [199_999, 1.5]

@@ -30,7 +30,7 @@ def dot_plot(tests: pa.Table, significance: float) -> Figure:
     cluster = {"field": "cluster", "type": "ordinal", "title": "Cluster", "axis": {"labelAngle": 0}}
     gene_set = nominal("set", "Gene set", axis={"labelLimit": 420, "title": None, "grid": True})
     overlap = quantitative("overlap", "Genes in both", scale={"range": [25, 320], "zero": False})
-    strength = quantitative("strength", "−log₁₀ q")
+    strength = quantitative("strength", "-log10 q")
     details = quantitative("fold", "Fold enrichment"), quantitative("q", "q", format=".2~g")
     spec = {
         "data": inline(

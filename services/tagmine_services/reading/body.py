@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ SPARE_LINES = 1_000
 """How far the lines may exceed a limit before they are parsed, since some are not data."""
 
 _COMMENT = r"^(#|!|\^|```)"
-_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 1 << 20, 128
+_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2 << 20, 128
 _MOST_LINES_IN_A_CELL = 50
 _THREADS = 2
 
@@ -97,18 +98,25 @@ class Body:
         for _ in range(line - 1):
             stream.readline()
         size = max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * self._n_columns)
-        while piece := stream.read(size) + stream.readline():
-            for _ in range(_MOST_LINES_IN_A_CELL):
-                if b'"' not in piece or piece.count(b'"') % 2 == 0:
-                    break
-                piece += stream.readline()
-            yield line, self._unpadded(piece) + b"\n" * (not piece.endswith(b"\n"))
-            line += piece.count(b"\n")
+        while piece := stream.read(size):
+            n_lines = piece.count(b"\n")
+            if n_lines * self._n_columns > size:  # short rows, which padding would multiply
+                stream.seek(-len(piece), io.SEEK_CUR)
+                piece = b"".join(islice(stream, size // self._n_columns))
+                n_lines = piece.count(b"\n")
+            rest = [] if piece.endswith(b"\n") else [stream.readline()]
+            n_quotes = b"".join([piece, *rest]).count(b'"') if self.grid.has_quotes else 0
+            while n_quotes % 2 and len(rest) < _MOST_LINES_IN_A_CELL:
+                rest.append(stream.readline())
+                n_quotes += rest[-1].count(b'"')
+            if rows := b"".join([piece, *rest]).rstrip(b"\n"):
+                yield line, self._unpadded(rows + b"\n")
+            line += n_lines + len(rest)
 
     def _unpadded(self, piece: bytes) -> bytes:
         """Take out the spaces that align columns, or that would hide a quotation mark."""
         if self.grid.delimiter == " ":
-            is_padded = any(sign in b"\n" + piece + b"\n" for sign in (b"  ", b"\n ", b" \n"))
+            is_padded = any(sign in b"\n" + piece for sign in (b"  ", b"\n ", b" \n"))
             padding = rb"^ +| +$| +(?= )"
         else:
             is_padded = self.grid.has_quotes and b' "' in piece

@@ -37,11 +37,11 @@ class NumberReader:
 
     def read(self, block: Block) -> Numbers:
         """Return the block's numbers, one row per column of the file. A faulty cell gives 0."""
-        cells = self._cells(block)
+        if block.cells.schema.field(self.columns[0]).type == pa.int32():
+            batch = block.cells.select(self.columns).combine_chunks().to_batches()[0]
+            return np.asarray(batch.to_tensor(row_major=False)).T
+        cells = _filled(self._cells(block))
         shape = (len(self.columns), len(block.lines))
-        if cells.type == pa.int32():
-            return np.asarray(cells).reshape(shape)
-        cells = _filled(cells)
         numbers = np.array(self._floats(cells)).reshape(shape)
         faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
         for row, column in first_cells(faulty):

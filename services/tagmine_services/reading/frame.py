@@ -16,6 +16,7 @@ from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.header import plain
 from tagmine_services.reading.layouts import STRANDS, SUMMARY_ROWS
 from tagmine_services.reading.options import Strand
+from tagmine_services.reading.sheet_files import repeated
 
 _TOTAL = re.compile(
     "(grand|col|column|row)?(totals?|sums?|summe|gesamt|totale|somme|suma)(counts?|reads|tags)?"
@@ -86,12 +87,12 @@ class Frame:
             self.faults.add(line, "the row has numbers but no id; give it one, or delete it")
         if "" in self.names:
             self.faults.add(self.header_line, "a column of numbers has no name; give it one")
-        axes = [(self.ids, self.lines), (pa.array(self.names), None)]
-        features, samples = reversed(axes) if transposed else axes
-        self._check_repeats("sample", *samples, "give each sample its own name")
+        down, across = (self.ids, self.lines), (pa.array(self.names), None)
+        (ids, id_lines), (samples, sample_lines) = (across, down) if transposed else (down, across)
+        self._check_repeats("sample", samples, sample_lines, "give each sample its own name")
         if duplicates != "sum":
-            self._check_repeats("id", *features, "make ids unique, or set `duplicates=sum`")
-        dated = features[0].filter(pc.match_substring_regex(features[0], _DATE))
+            self._check_repeats("id", ids, id_lines, "make ids unique, or set `duplicates=sum`")
+        dated = ids.filter(pc.match_substring_regex(ids, _DATE))
         if len(dated):
             self.notes.append(
                 f"The ids {listed(dated.to_pylist(), most=3)} look like gene names that a "
@@ -121,7 +122,10 @@ class Frame:
             return True
         # Under any other label, only a sum of many rows is beyond chance.
         is_long = len(self.ids) > _LEAST_SUMMED_ROWS and len(self.names) > 1 and at_foot
-        is_spread = is_long and np.count_nonzero(self.numbers[0]) > _LEAST_SUMMED_ROWS
+        first = self.numbers[:1]
+        is_spread = (
+            is_long and np.count_nonzero(first) > _LEAST_SUMMED_ROWS and _adds_up(first.T, row)
+        )
         return (is_labelled or is_spread or not label) and _adds_up(self.numbers.T, row)
 
     def _keep_rows(self, kept: Mask) -> None:
@@ -131,9 +135,7 @@ class Frame:
         self.lines, self.text = self.lines[rows], self.text.take(rows)
 
     def _check_repeats(self, what: str, names: pa.Array, lines: Ints | None, remedy: str) -> None:
-        counts = pc.value_counts(names)
-        repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
-        rows = np.flatnonzero(np.array(pc.is_in(names, repeated[:MOST_FAULTS])))
+        rows = np.flatnonzero(np.array(pc.is_in(names, repeated(names)[:MOST_FAULTS])))
         places: dict[str, list[int]] = defaultdict(list)
         for row, name in zip(rows, names.take(rows).to_pylist(), strict=True):
             places[name].append(self.header_line if lines is None else int(lines[row]))
@@ -150,12 +152,8 @@ def _adds_up(numbers: Numbers, row: int) -> bool:
     """Say whether a row is the sum of the others, but for the rounding of decimals."""
     total = np.nan_to_num(numbers[row])
     whole = numbers.dtype.kind == "i"
-    rest = (numbers.sum(axis=0, dtype=float) if whole else _sum_known(numbers)) - total
+    rest = numbers.sum(axis=0, dtype=float, where=whole or ~np.isnan(numbers)) - total
     return bool(total.any() and np.allclose(rest, total, rtol=0 if whole else 1e-5, atol=0.01))
-
-
-def _sum_known(numbers: Numbers) -> Numbers:
-    return np.asarray(numbers.sum(axis=0, where=~np.isnan(numbers)))
 
 
 def _enumerated(lines: Sequence[int]) -> str:

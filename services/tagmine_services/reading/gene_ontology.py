@@ -14,6 +14,9 @@ from tagmine_services.reading.faults import Faults
 from tagmine_services.reading.grid import Grid
 from tagmine_services.reading.source import Source, require_within
 
+MEMBER_WEIGHT = 16
+"""A member of a set takes about as much memory as this many counts."""
+
 _GAF_COLUMNS = {"id": 1, "symbol": 2, "qualifier": 3, "term": 4, "synonyms": 10}
 _GAF_WIDTH, _GAF_1_WIDTH = 17, 15
 # A gene in a part of a process is in the process. One that regulates it is not.
@@ -99,7 +102,7 @@ def _members(rows: pa.Table, terms: list[Term], place: dict[str, int], file_name
         if not (newest := (newest @ parents) > reached).nnz:
             break
         reached = reached + newest
-        require_within("cells", 8 * reached.nnz, file_name)
+        require_within("cells", reached.nnz, file_name, weight=MEMBER_WEIGHT)
     term_of, gene_of = reached.T.tocsr().nonzero()
     aliases = pc.binary_join_element_wise(names, rows["id"], rows["synonyms"], "|")
     aliases = aliases.combine_chunks().take(pc.index_in(genes.dictionary, names))

@@ -14,10 +14,10 @@ from tagmine_services.reading.workbook import ZIP, worksheets
 
 _MOST_COLUMNS = 250_000
 
-_PREAMBLE = re.compile(rb"""(?:(?:"?[#!^].*|```.*|"?sep=.*|[ \t,;]*)\n)*+""")
+_PREAMBLE = re.compile(rb"""(?:(?:"?[#!^].*|```.*|"?sep=.*|[ \t,;]*)\n){0,50000}+""")
 # Our CSV files, like many, put an apostrophe before text that a spreadsheet would run.
 DEFUSED = r"^'( *[-+=@].)"
-_HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_BYTES = 100, 8, 1 << 18
+_HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_BYTES = 100, 8, 48 << 10
 _LONGEST_LINE = 8 << 20
 
 

@@ -22,13 +22,12 @@ _LEAST_WHOLE_SHARE = 0.15
 def settle_kind(frame: Frame, columns: Columns) -> Kind:
     """Return the table's kind, and record its faults as a table of that kind."""
     options = columns.options
+    empty = np.zeros((0, 0), dtype=bool)
     if frame.numbers.dtype.kind == "f":
         empty = np.isnan(frame.numbers)
-        n_empty = np.count_nonzero(empty)
         frame.numbers[empty] = 0
         frame.numbers = narrowed(frame.numbers)
-    else:
-        empty, n_empty = np.zeros((0, 0), dtype=bool), 0
+    n_empty = np.count_nonzero(empty)
     kind = _given_kind(frame, columns) if options.kind else _inferred_kind(frame, columns)
     if kind == "counts":
         _check_counts(frame)

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from tagmine_core.arrays import Ints
 from tagmine_services.datasets.matching import unversioned
 from tagmine_services.errors import InputError, listed
-from tagmine_services.reading.body import Body
+from tagmine_services.reading.body import SPARE_LINES, Body
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.grid import Grid
 from tagmine_services.reading.header import Shape, names_ids
+from tagmine_services.reading.source import require_within
 
 Spelling = Callable[[pa.Array], pa.Array]
 
@@ -77,6 +78,7 @@ def _read_grid(grid: Grid, axis: str, names: pa.Array) -> Sheet:
     if header.names is None or len(header.names) > _MOST_COLUMNS:
         faults.add(header.line, f"a {axis} sheet needs a header above one row per {axis}; add one")
         raise faults.error()
+    require_within("features", grid.n_lines - SPARE_LINES, grid.file_name)
     body = Body(grid, header.first_line, len(header.names), fewest=1)
     blocks = list(body.blocks(faults))
     if not blocks:
@@ -135,14 +137,12 @@ def _rows_of(names: pa.Array, cells: pa.Array, spellings: list[Spelling]) -> pa.
             break
         taken = pc.is_in(cells, names)
         wanted, offered = spell(names), pc.if_else(taken, None, spell(cells))
-        alone = pc.invert(
-            pc.is_in(wanted, pa.concat_arrays([_repeated(wanted), _repeated(offered)]))
-        )
+        alone = pc.invert(pc.is_in(wanted, pa.concat_arrays([repeated(wanted), repeated(offered)])))
         rows = pc.coalesce(rows, pc.if_else(alone, pc.index_in(wanted, offered), None))
     return rows
 
 
-def _repeated(names: pa.Array) -> pa.Array:
+def repeated(names: pa.Array) -> pa.Array:
     counts = pc.value_counts(names)
     return counts.field("values").filter(pc.greater(counts.field("counts"), 1))
 

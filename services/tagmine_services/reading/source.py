@@ -90,9 +90,9 @@ def as_utf8(content: bytes, file_name: str) -> bytes:
     return content
 
 
-def require_within(what: str, amount: int, file_name: str) -> None:
-    """Refuse an `amount` above the limit called ``max_`` + `what`."""
-    if amount > (most := getattr(limits(), f"max_{what}")):
+def require_within(what: str, amount: int, file_name: str, *, weight: float = 1) -> None:
+    """Refuse an `amount` above the limit ``max_`` + `what`, against which each counts `weight`."""
+    if amount > (most := int(getattr(limits(), f"max_{what}") / weight)):
         msg = (
             f"{file_name!r} goes past the limit of {most:,} {what.replace('_', ' ')}; "
             f"send less, or have TAGMINE_MAX_{what.upper()} raised."

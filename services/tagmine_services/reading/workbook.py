@@ -71,7 +71,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _text(sheet: CalamineSheet) -> bytes:
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     # A cell merged down a column, as a group's name over its samples, belongs to each row.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:

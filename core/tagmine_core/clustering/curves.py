@@ -41,7 +41,8 @@ class MeritFolds:
         return len(column_folds(n_columns))
 
     def seconds(self, n_rows: int, n_columns: int) -> float:
-        cells = min(n_rows, self.most_rows) * n_columns * sum(self.ks) * self.restarts
+        starts = min(self.restarts, self.method.default_restarts)
+        cells = min(n_rows, self.most_rows) * n_columns * sum(self.ks) * starts
         return self.n_pieces(n_columns) * (
             cells * self.method.seconds_per_cell + 4e-4 * len(self.ks)
         )

@@ -101,7 +101,7 @@ class Euclidean(Geometry):
         present = ~np.isnan(points)
         self.has_gaps = not present.all()
         if self.has_gaps:
-            self.origin = np.nansum(points, axis=0) / np.maximum(present.sum(axis=0), 1)
+            self.origin = points.sum(axis=0, where=present) / np.maximum(present.sum(axis=0), 1)
         else:
             self.origin, present = points.mean(axis=0), present[:, :1]
         super().__init__(np.zeros((len(points), self.width + present.shape[1])))

@@ -16,12 +16,9 @@ def cluster_sums(matrix: Floats, labels: Ints, k: int) -> Floats:
 
 def cluster_means(matrix: Floats, labels: Ints, k: int) -> Floats:
     """Average the cells that are not missing. Where a cluster has none, the mean is NaN."""
-    missing = np.isnan(matrix)
-    present = np.bincount(labels, minlength=k)[:, None].astype(np.float64)
-    if missing.any():
-        matrix = np.where(missing, 0, matrix)
-        present = present - cluster_sums(missing.astype(np.float64), labels, k)
-    return cluster_sums(matrix, labels, k) / np.where(present > 0, present, np.nan)
+    sums, present = np.zeros((2, k, matrix.shape[1]))
+    _add_present(np.ascontiguousarray(matrix, np.float64), labels.astype(np.int64), sums, present)
+    return np.asarray(sums / np.where(present > 0, present, np.nan))
 
 
 def pooled_profiles(sums: Floats) -> Floats:
@@ -36,3 +33,13 @@ def _add_rows(matrix: Floats, labels: Ints, sums: Floats) -> None:
         total, cells = sums[labels[row]], matrix[row]
         for column in range(len(cells)):
             total[column] += cells[column]
+
+
+@kernel
+def _add_present(matrix: Floats, labels: Ints, sums: Floats, present: Floats) -> None:
+    for row in range(len(labels)):
+        total, count, cells = sums[labels[row]], present[labels[row]], matrix[row]
+        for column in range(len(cells)):
+            is_there = not np.isnan(cells[column])
+            total[column] += cells[column] if is_there else 0.0
+            count[column] += is_there

@@ -1,4 +1,7 @@
-"""Rows of counts as points, between which Euclidean distance compares shapes and not levels."""
+"""Rows of counts as points, between which Euclidean distance compares shapes and not levels.
+
+Each works in place on one copy, since the table may fill much of the memory.
+"""
 
 import numpy as np
 
@@ -21,12 +24,14 @@ def proportions(counts: Floats, size_factors: Floats, prior: float = 0.0) -> Flo
 
 
 def arcsine(counts: Floats, size_factors: Floats) -> Floats:
-    return np.arcsin(np.sqrt(proportions(counts, size_factors, prior=1)))
+    shares = proportions(counts, size_factors, prior=1)
+    return np.arcsin(np.sqrt(shares, out=shares), out=shares)
 
 
 def clr(counts: Floats, size_factors: Floats) -> Floats:
     """Return centred log-ratios, between which Euclidean distance is Aitchison's."""
-    logs = np.log1p(counts / size_factors)
+    logs = counts / size_factors
+    np.log1p(logs, out=logs)
     logs -= logs.mean(axis=1, keepdims=True)
     return logs
 
@@ -34,4 +39,8 @@ def clr(counts: Floats, size_factors: Floats) -> Floats:
 def log_clr(counts: Floats, size_factors: Floats) -> Floats:
     """Return centred log-ratios with the peaks stretched and the troughs damped."""
     ratios = clr(counts, size_factors)
-    return np.where(ratios > 0, ratios**2, -(np.log1p(np.abs(ratios)) ** 2))
+    is_trough = ratios < 0
+    sizes = np.abs(ratios, out=ratios)
+    np.log1p(sizes, out=sizes, where=is_trough)
+    sizes **= 2
+    return np.negative(sizes, out=sizes, where=is_trough)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagmine_core.arrays import Ints
 from tagmine_core.clustering.automatic_k import FINEST_K
-from tagmine_core.clustering.base import DEFAULT_SPREAD, Clustering, Method, steps
+from tagmine_core.clustering.base import DEFAULT_SPREAD, Clustering, steps
 from tagmine_core.clustering.curves import USUAL_K_MAX, USUAL_RESTARTS, LikelihoodPasses, MeritFolds
 from tagmine_core.clustering.kmeans import KMeans
 from tagmine_core.progress import Progress, between
@@ -126,12 +126,9 @@ class Cluster(ShardedAnalysis[ClusterParams]):
         )
         return [starts[first : first + size] for first in starts[::size]]
 
-    @cached_property
-    def _method(self) -> Method:
-        return self.rows.method(self.rows.observations, self.params.spread or DEFAULT_SPREAD)
-
     def _best(self, k: int, heats: Sequence[range], progress: Progress) -> Clustering:
-        fits = (self._method.fit(k, self.seed, *step) for step in steps(heats, progress))
+        method = self.rows.method(self.rows.observations, self.params.spread or DEFAULT_SPREAD)
+        fits = (method.fit(k, self.seed, *step) for step in steps(heats, progress))
         return min(fits, key=lambda fit: fit.objective)
 
 

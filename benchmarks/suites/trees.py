@@ -54,8 +54,9 @@ def divisive():
 
 
 def maps(table, shape, k, is_large):
+    # Left to itself, kohonen takes numbers between 0 and 1 for binary ones, and fails on them.
     peer, found = run_r(
-        f"fit <- som(x, somgrid(5, {k // 5}))",
+        f"fit <- som(x, somgrid(5, {k // 5}), dist.fcts = 'sumofsquares')",
         setup="library(kohonen); set.seed(1); x <- as.matrix(x)",
         after="labels <- fit$unit.classif",
         outputs=["labels"],

@@ -42,6 +42,14 @@ def race(n_genes, method, target):
     yield Race(work + ", no bootstrap", like_for_like, "clValid", peer, target, "the same refits")
 
 
+def of_counts():
+    bench = Workbench(content_of(planted(2000, 14, K).data.matrix))
+    for method in ("poissonc", "nb_mixture"):
+        bench.run(Cluster, {"method": method, "k": K})
+        seconds = cpu_seconds(lambda: bench.run(Validate, {"clusterings": ["cluster"]}))
+        yield Measurement(f"validate {method}, 2,000 x 14", f"{seconds:.2f} s")
+
+
 def memory():
     peaks = []
     for n_genes in (20_000, 80_000):
@@ -59,4 +67,5 @@ def run():
     yield from race(300, "kmeans", None)
     yield from race(2000, "kmeans", 50)
     yield from race(2000, "hierarchical", 50)
+    yield from of_counts()
     yield from memory()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tagmine_core.arrays import Floats, Mask
+from tagmine_core.arrays import Floats
 from tagmine_core.jit import fast_kernel
 from tagmine_core.progress import Progress, tracked, unreported
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 BLOCK_CELLS = 1 << 17
+FEWEST_BLOCKS = 16
+"""So that a table of few but long rows still reports its progress."""
 FEWEST_SHARED_CELLS = 3
 """Two points always lie on a line, so a correlation over fewer than three says nothing."""
 _TILE = 512
@@ -30,7 +32,7 @@ class Distances:
 
     def blocks(self, progress: Progress = unreported) -> Iterator[tuple[slice, Floats]]:
         """Yield the whole matrix in blocks of rows that fit the cache, its diagonal exactly 0."""
-        step = max(8, BLOCK_CELLS // self.n)
+        step = max(8, min(BLOCK_CELLS // self.n, self.n // FEWEST_BLOCKS))
         for start in tracked(range(0, self.n, step), progress):
             some = slice(start, min(start + step, self.n))
             block = self.rows(some)
@@ -82,9 +84,12 @@ def _squares(points: Floats, columns: Floats) -> Floats:
 
 def pearson(points: Floats) -> Distances:
     """One minus the correlation, over the cells that both rows have. A flat row's is 0."""
-    units = unit_rows(points)
+    n, units = len(points), np.ascontiguousarray(unit_rows(points))
     if np.isnan(points).any():
-        return _pearson_of_shared_cells(units, np.isfinite(points))
+        present = np.ascontiguousarray(np.isfinite(points), dtype=np.float64)
+        return Distances(
+            n, lambda some: _pearson_of_shared_cells(units, present, *some.indices(n)[:2])
+        )
     opposite = -units.T.copy()
 
     def rows(some: slice) -> Floats:
@@ -92,7 +97,7 @@ def pearson(points: Floats) -> Distances:
         block += 1
         return np.abs(block, out=block)  # rounding can leave equal rows a hair under 0
 
-    return Distances(len(points), rows)
+    return Distances(n, rows)
 
 
 def spearman(points: Floats) -> Distances:
@@ -113,19 +118,24 @@ def unit_rows(points: Floats) -> Floats:
     return np.asarray(np.divide(centred, lengths, out=np.zeros_like(centred), where=varies))
 
 
-def _pearson_of_shared_cells(units: Floats, present: Mask) -> Distances:
-    powers = np.stack([present.T, units.T, units.T**2])
-
-    def rows(some: slice) -> Floats:
-        own = powers[:, :, some].transpose(0, 2, 1)
-        shared, x, xx = np.split(np.vstack(list(own)) @ powers[0], 3)
-        y, xy = np.split(np.vstack(list(own[:2])) @ powers[1], 2)
-        spreads = shared * xx - x**2, shared * (own[0] @ powers[2]) - y**2
-        known = (shared >= FEWEST_SHARED_CELLS) & (np.minimum(*spreads) > 1e-12)
-        scale = np.sqrt(np.where(known, spreads[0] * spreads[1], np.inf))
-        return np.asarray(np.abs(1 - (shared * xy - x * y) / scale))
-
-    return Distances(len(units), rows)
+@fast_kernel
+def _pearson_of_shared_cells(units: Floats, present: Floats, start: int, stop: int) -> Floats:
+    block = np.ones((stop - start, len(units)))
+    for row in range(start, stop):
+        for other in range(len(units)):
+            n = x = y = xx = yy = xy = 0.0
+            for column in range(units.shape[1]):
+                own = units[row, column] * present[other, column]
+                theirs = units[other, column] * present[row, column]
+                n += present[row, column] * present[other, column]
+                x, xx = x + own, xx + own * own
+                y, yy = y + theirs, yy + theirs * theirs
+                xy += own * theirs
+            spread, other_spread = n * xx - x * x, n * yy - y * y
+            if n >= FEWEST_SHARED_CELLS and min(spread, other_spread) > 1e-12:
+                correlation = (n * xy - x * y) / np.sqrt(spread * other_spread)
+                block[row - start, other] = abs(1 - correlation)
+    return block
 
 
 def with_knowledge(

@@ -63,6 +63,14 @@ def test_the_better_clustering_is_named(params, by):
     assert (summary["best"], summary["best_by"]) == ("good", by)
 
 
+def test_a_tie_in_replicate_agreement_goes_to_the_figure_of_merit():
+    bench = bench_of()
+    bench.run(Cluster, {"method": "poissonc", "k": 4}, name="twin")
+    summary = validate(bench, "poor", "twin", "good", condition="time").summary
+    assert (summary["best"], summary["best_by"]) == ("twin", "fom")
+    assert "level with poissonc (k = 4) #3" in summary["reason"]
+
+
 def test_annotations_are_scored_against_shuffles():
     result = validate(bench_of(), "good", "poor", gene_sets="modules", label="module")
     values, baselines = scores(result), scores(result, "baseline")

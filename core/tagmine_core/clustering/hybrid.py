@@ -26,10 +26,8 @@ class PoissonHybrid(PoissonS):
 
     def start(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         n_nodes = min(len(self.data.matrix), max(FEWEST_NODES, NODES_PER_CLUSTER * k))
-        nodes = self.annealed(n_nodes, rng, between(progress, 0, 0.9))
-        if len(np.unique(nodes.labels)) < k:
-            nodes = self.repaired(nodes, k, rng, between(progress, 0.9, 1))
-        return self.joined(nodes, k)
+        nodes = self.annealed(n_nodes, rng, between(progress, 0, 0.8))
+        return self.joined(self.repaired(nodes, k, rng, between(progress, 0.8, 1)), k)
 
     def joined(self, nodes: Clustering, k: int) -> Clustering:
         """Cut a tree of the nodes that have rows. The map and the tree go in the details."""

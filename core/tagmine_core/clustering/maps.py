@@ -1,7 +1,7 @@
 """Self-organising maps, trained in batches. A node's neighbours on the grid pull at its centre."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -14,10 +14,13 @@ from tagmine_core.clustering.kmeans import Engine, KMeans, PoissonC
 from tagmine_core.clustering.lloyd import Points
 from tagmine_core.clustering.profiles import cluster_sums
 from tagmine_core.clustering.transforms import coordinates
-from tagmine_core.progress import Progress, between, tracked
+from tagmine_core.progress import Progress, between, tracked, unreported
 
 ORDERING_PASSES = 20
+ORDERING_ROWS_PER_NODE = 100
+"""While the neighbourhood is wide, a sample of the rows orders the map as well as all would."""
 FINAL_WIDTHS = np.geomspace(0.5, 0.2, 10).tolist()
+K_MEANS_STARTS = 3
 TRAPPED = 1.1
 """A map whose cost is this many times that of k-means has left clusters to share a node."""
 
@@ -34,16 +37,25 @@ def grid_of(k: int) -> Ints:
     return np.column_stack([columns, rows])
 
 
-def trained(points: Points, grid: Ints, centres: Floats, widths: Iterable[float]) -> Clustering:
+def trained(
+    points: Points,
+    grid: Ints,
+    centres: Floats,
+    widths: Sequence[float],
+    progress: Progress = unreported,
+) -> Clustering:
     """Make one pass for each width of the Gaussian neighbourhood, in steps of the grid."""
     apart = ((grid[:, None] - grid) ** 2).sum(axis=2)
+    statistics = points.geometry.statistics
+    if len(points) < len(statistics):
+        statistics = statistics[points.rows]
     nearest = points.nearest(centres[None])
-    for width in widths:
+    for width in tracked(widths, progress):
         labels = nearest.labels[0].astype(np.int64)
         used = np.flatnonzero(np.bincount(labels))
         # Measured from the nearest node with rows, so that a remote node's weights cannot vanish.
         gaps = apart[:, used] - apart[:, used].min(axis=1, keepdims=True)
-        sums = cluster_sums(points.geometry.statistics, labels, len(grid))[used]
+        sums = cluster_sums(statistics, labels, len(grid))[used]
         centres = points.geometry.centres(np.exp(-gaps / (2 * width**2)) @ sums)
         nearest = points.nearest(centres[None])
     cost = float(points.costs(nearest.scores).sum())
@@ -60,7 +72,7 @@ class Map(Method):
 
     engine_class: ClassVar[type[Engine]]
     default_restarts = 1
-    seconds_per_cell = 6e-9
+    seconds_per_cell = 4e-9
 
     @cached_property
     def engine(self) -> Engine:
@@ -73,9 +85,11 @@ class Map(Method):
     def annealed(self, k: int, rng: np.random.Generator, progress: Progress) -> Clustering:
         """Start from random rows, and narrow the neighbourhood from half the grid to one node."""
         points, grid = self.engine.points, grid_of(k)
-        centres = points.centres_at(rng.choice(len(points), k, replace=False))
-        widths = [*np.geomspace((grid.max() + 1) / 2, 0.5, ORDERING_PASSES), *FINAL_WIDTHS]
-        return trained(points, grid, centres, tracked(widths, progress))
+        few = points.take(np.sort(rng.permutation(len(points))[: ORDERING_ROWS_PER_NODE * k]))
+        widths = np.geomspace((grid.max() + 1) / 2, 0.5, ORDERING_PASSES).tolist()
+        centres = few.centres_at(rng.choice(len(few), k, replace=False))
+        ordered = trained(few, grid, centres, widths, between(progress, 0, 0.3))
+        return trained(points, grid, ordered.centres, FINAL_WIDTHS, between(progress, 0.3, 1))
 
     def repaired(
         self, annealed: Clustering, k: int, rng: np.random.Generator, progress: Progress
@@ -83,7 +97,7 @@ class Map(Method):
         """If k-means fits clearly better, give each of its centres the node that suits it best."""
         from scipy.optimize import linear_sum_assignment
 
-        free = self.engine.fit(k, int(rng.integers(2**32)), progress=progress)
+        free = self.engine.fit(k, int(rng.integers(2**32)), range(K_MEANS_STARTS), progress)
         if annealed.objective <= TRAPPED * free.objective:
             return annealed
         points, centres = self.engine.points, annealed.centres.copy()

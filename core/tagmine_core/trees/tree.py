@@ -78,10 +78,11 @@ class Tree:
 
     def clusters_at(self, height: float) -> int:
         """Count the clusters that the merges up to `height` leave."""
-        return 1 + int(np.count_nonzero(self.levels > height + _ROUNDING * self.levels[-1]))
+        rounding = _ROUNDING * max(self.levels[-1], 1)
+        return 1 + int(np.count_nonzero(self.levels > height + rounding))
 
     def clearest_k(self) -> int:
         """Return the k whose cut lies in the widest gap between successive heights."""
         from_top = self.levels[self.n_leaves :][::-1][:MOST_AUTOMATIC_CLUSTERS]
         gaps = -np.diff(from_top)
-        return int(np.argmax(gaps)) + 2 if gaps.any() else 1
+        return min(int(np.argmax(gaps)) + 2, self.clusters_at(0)) if gaps.any() else 1

@@ -24,6 +24,7 @@ REFITTABLE: dict[str, type[Cluster | HierarchicalClustering]] = {
     "tree": HierarchicalClustering,
 }
 TREE_SECONDS_PER_CELL = 4e-10
+MOST_RESTARTS = 3
 REFIT_OVERHEAD_SECONDS = 0.002
 
 
@@ -66,8 +67,16 @@ class Candidate:
         if self.job.analysis == "tree":
             per_cell = TREE_SECONDS_PER_CELL * self.assignments.num_rows
         else:
-            per_cell = METHODS[self.method].seconds_per_cell * self.k * self.job.params["restarts"]
+            per_cell = METHODS[self.method].seconds_per_cell * self.k * self._refit_params.restarts
         return float(REFIT_OVERHEAD_SECONDS + per_cell * cells)
+
+    @cached_property
+    def _refit_params(self) -> Any:
+        params = {**self.job.params, "k": self.k}
+        params.pop("height", None)
+        if "restarts" in params:
+            params["restarts"] = min(params["restarts"], MOST_RESTARTS)
+        return REFITTABLE[self.job.analysis].params_model.model_validate(params)
 
     def clusters(self, ids: pa.Array) -> Ints:
         """Return the job's cluster number for each of `ids`, or -1 where it has none."""
@@ -79,10 +88,7 @@ class Candidate:
         A row that is not in the data gets -1, as do all if the data are too few to fit.
         """
         kind = REFITTABLE[self.job.analysis]
-        params = {**self.job.params, "k": self.k}
-        params.pop("height", None)
-        checked: Any = kind.params_model.model_validate(params)
-        analysis = kind(checked, data, self.inputs, seed)
+        analysis = kind(self._refit_params, data, self.inputs, seed)
         try:
             analysis.check()
             labels = _looked_up(ids, data.ids(self.axis), pa.array(analysis.labels(progress)))

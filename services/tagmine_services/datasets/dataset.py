@@ -75,11 +75,17 @@ class Dataset:
             block[:, start : start + 8] = strip.take(rows, axis=0)
         return block
 
-    def effective_sizes(self, method: Normalization) -> tuple[dict[str, float], list[str]]:
-        """Return each sample's normalised depth, and notes on how it was found."""
+    def effective_sizes(
+        self, method: Normalization, at_hand: Callable[[], Floats] | None = None
+    ) -> tuple[dict[str, float], list[str]]:
+        """Return each sample's normalised depth, and notes on how it was found.
+
+        `at_hand` gives the whole matrix in name order, from a caller that needs it anyway.
+        """
         if method not in self._effective_sizes:
             names = sorted(self.sample_names)
-            found = effective_sizes(self.block(self.rows_by_name, names), method)
+            whole = at_hand() if at_hand else self.block(self.rows_by_name, names)
+            found = effective_sizes(whole, method)
             sizes = dict(zip(names, found.sizes.tolist(), strict=True))
             self._effective_sizes[method] = sizes, list(found.notes)
         return self._effective_sizes[method]

@@ -92,7 +92,8 @@ class Selection:
         """Each sample's normalised depth in the whole dataset, on the scale of a total count."""
         if method == "total":
             return self.library_sizes
-        sizes, _ = self.dataset.effective_sizes(method)
+        is_whole = (self.n_features, self.n_samples) == self.dataset.matrix.shape
+        sizes, _ = self.dataset.effective_sizes(method, (lambda: self.matrix) if is_whole else None)
         return np.array([sizes[name] for name in self.sample_names])
 
     def size_factors(self, method: Normalization) -> Floats:

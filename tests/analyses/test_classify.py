@@ -129,6 +129,11 @@ def test_the_rules_of_a_tree_cover_what_they_say():
         assert (len(covered), sum(covered == rule.predicted)) == (rule.covered, rule.correct)
 
 
+def test_the_finding_names_candidates_by_symbol_unless_they_tie():
+    assert "most like 'marker' are Sim" in classify(simulated_counts()).finding
+    assert "12 unlabelled features tie" in classify(simulated_counts(), classifier="c45").finding
+
+
 def test_resampled_rows_are_never_scored():
     result = classify(labelled_genes((32, 8)), classifier="kstar", resampling="oversample")
     assert frame(result, "predictions").id.nunique() == result.tables["predictions"].num_rows == 40

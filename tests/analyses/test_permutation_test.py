@@ -82,5 +82,5 @@ def test_the_split_into_shards_changes_nothing(cells_at_once, monkeypatch):
     genes, params = labelled_genes((60, 40)), {"classifier": "kstar", "permutations": 10}
     whole = permute(genes, **params)
     monkeypatch.setattr(permutations, "CELLS_AT_ONCE", cells_at_once)
-    monkeypatch.setattr(permutations, "split", lambda n, _: [range(3), range(3, 4), range(4, n)])
+    monkeypatch.setattr(permutations, "split", lambda n, _: [range(2), range(2, 3), range(3, n)])
     assert permute(genes, **params).tables == whole.tables

@@ -19,7 +19,7 @@ LOWEST_SCALE = 0.005
 CLOSE_ENOUGH = 0.01
 MOST_HALVINGS = 41
 TRUSTED_CHANGE = 0.05
-BLOCK_CELLS = 1 << 21
+BLOCK_CELLS = 1 << 20
 # Lighter votes are raised to this, since arithmetic on subnormal numbers is slow.
 LOG_LIGHTEST = -600.0
 

@@ -19,7 +19,6 @@ from tagmine_services.analyses.classification import sentences, tables
 from tagmine_services.analyses.classification.checks import checked_defaults
 from tagmine_services.analyses.classification.params import ClassifyParams
 from tagmine_services.analyses.classification.problem import Problem
-from tagmine_services.errors import listed
 from tagmine_services.figures import classification as figures
 from tagmine_services.results.result import Result
 
@@ -160,8 +159,7 @@ class Classify(ShardedAnalysis[ClassifyParams]):
         if scores["auc_low"] <= 0.5:
             return f"{finding} That may be no more than chance."
         if len(problem.unlabelled):
-            best = listed(candidates["id"][: min(5, len(problem.unlabelled))].to_pylist())
-            finding += f" The unlabelled {problem.axis} most like {positive!r} are {best}."
+            return f"{finding} {sentences.best_candidates(problem, candidates)}"
         return finding
 
     def _notes(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The `permutation_test` analysis."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -19,7 +20,7 @@ from tagmine_services.analyses.classification.problem import Problem
 from tagmine_services.figures.classification import null_figure
 from tagmine_services.results.result import Result
 
-CELLS_AT_ONCE = 4_200_000
+CELLS_AT_ONCE = 2_100_000
 CITATION = (
     "Ojala M, Garriga GC (2010). Permutation tests for studying classifier performance. "
     "Journal of Machine Learning Research 11:1833-1863."
@@ -53,12 +54,16 @@ class PermutationTest(ShardedAnalysis[PermutationParams]):
         """The labellings, of which number 0 is the true one."""
         return range(self.params.permutations + 1)
 
+    @property
+    def batch_size(self) -> int:
+        """How many labellings are held in memory at once."""
+        return max(1, CELLS_AT_ONCE // self.problem.validation.n_cells)
+
     @cached_property
     def splits_by_fold(self) -> bool:
         """Folds are the units where most work ignores the labels; otherwise labellings are."""
         once, each = self.problem.validation.seconds(self.problem.n_attributes)
-        fits = len(self.numbers) * self.problem.validation.n_cells <= CELLS_AT_ONCE
-        return fits and once > len(self.numbers) * each
+        return len(self.numbers) <= min(self.batch_size, once / each)
 
     def check(self) -> PermutationParams:
         defaults = checked_defaults(self.problem, self.inputs, len(self.numbers))
@@ -69,13 +74,16 @@ class PermutationTest(ShardedAnalysis[PermutationParams]):
         once, each = validation.seconds(self.problem.n_attributes)
         if self.splits_by_fold:
             return split(validation.n_units, once + len(self.numbers) * each)
-        return split(len(self.numbers), len(self.numbers) * each)
+        # A shard takes enough labellings to repay the work that it has to do once.
+        least = int(np.clip(once / each, 1, self.batch_size))
+        shards = split(math.ceil(len(self.numbers) / least), once + len(self.numbers) * each)
+        return [self.numbers[shard.start * least : shard.stop * least] for shard in shards]
 
     def run_shard(self, units: range, progress: Progress) -> Part:
         validation, rows = self.problem.validation, self.problem.rows(self.problem.labelled)
         if self.splits_by_fold:
             return {"evidence": validation.run(rows, self._whole_trial, units, progress)}
-        size, scores = max(1, CELLS_AT_ONCE // validation.n_cells), []
+        size, scores = self.batch_size, []
         for start in range(0, len(units), size):
             trial = validation.trial(units[start : start + size])
             share = between(progress, start / len(units), min(1, (start + size) / len(units)))

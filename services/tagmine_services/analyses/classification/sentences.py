@@ -1,9 +1,15 @@
 """What both analyses say of a classification."""
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from tagmine_core.classification.classifiers import CLASSIFIERS
 from tagmine_core.classification.training import Recipe
 from tagmine_services.analyses.classification.problem import Problem
+from tagmine_services.datasets.symbols import symbol_column
 
+NAMED_CANDIDATES = 5
 METRIC_NAMES = {"auc": "AUC", "balanced_accuracy": "balanced accuracy"}
 _DESCRIPTIONS = {
     "none": "their values as stored",
@@ -53,6 +59,19 @@ def methods(problem: Problem) -> str:
         f"{validation.n_folds}-fold cross-validation{repeated}{grouped}. "
         f"Any {_joined(steps)} used the training folds alone."
     )
+
+
+def best_candidates(problem: Problem, candidates: pa.Table) -> str:
+    """Name the first few, by symbol where there is one, unless they merely lead a tie."""
+    scores, positive = candidates["score"].drop_null().to_numpy(), problem.classes[problem.positive]
+    if (n_tied := np.count_nonzero(scores == scores[0])) > NAMED_CANDIDATES:
+        return f"{n_tied:,} unlabelled {problem.axis} tie for being most like {positive!r}."
+    names = candidates["id"][: min(NAMED_CANDIDATES, len(scores))].to_pylist()
+    features = problem.data.dataset.features
+    if problem.axis == "features" and (column := symbol_column(features)):
+        symbols = features[column].take(pc.index_in(names, features[0])).to_pylist()
+        names = [symbol or name for symbol, name in zip(symbols, names, strict=True)]
+    return f"Of the unlabelled {problem.axis}, most like {positive!r} are {_joined(names)}."
 
 
 def notes(problem: Problem) -> list[str]:

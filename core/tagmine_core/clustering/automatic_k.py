@@ -1,8 +1,8 @@
 """The number of clusters in a table of counts: the ICL, with a floor under the price of a cluster.
 
 Real profiles form a continuum, so each further cluster gains likelihood and the plain ICL never
-stops. Here a cluster must also gain a multiple of what the finest ones gain. Where the gains do
-stop, at a sharp elbow, the BIC's choice stands.
+stops. Here a cluster must also gain a multiple of what the finest ones gain. Where the gains drop
+at a sharp elbow, that is the answer.
 """
 
 from collections.abc import Sequence
@@ -13,16 +13,16 @@ from scipy.special import softmax
 
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.base import Observations
-from tagmine_core.clustering.nb_mixture import merged_down, search_sample
+from tagmine_core.clustering.nb_mixture import FEWEST_SPARE_CLUSTERS, merged_down, search_sample
 from tagmine_core.clustering.negative_binomial import shared_log_likelihood
 from tagmine_core.clustering.posteriors import bic
 from tagmine_core.progress import Progress, unreported
 
 N_PASSES = 4
 FINEST_K = 30
-SPARE_CLUSTERS = 4
 SLOPE_FACTOR = 3
-ELBOW_RATIO = 5
+ELBOW_RATIO = 4.5
+LEAST_RUN = 3
 LEAST_BEND = 4
 # The BIC charges a tiny table too little for a cluster, so it is priced as if it had this size.
 LEAST_PRICED_CELLS = 2000
@@ -66,7 +66,7 @@ def likelihood_curve(
             step.entropy,
             step.mixture.dispersion,
         )
-        for step in merged_down(sample, len(ks) + SPARE_CLUSTERS, 1, rng, progress)
+        for step in merged_down(sample, len(ks) + FEWEST_SPARE_CLUSTERS, 1, rng, progress)
     ]
     log_likelihood, entropy, dispersion = np.array(scores)[-ks].T.copy()
     n_priced = max(n_rows, LEAST_PRICED_CELLS // n_columns)
@@ -89,8 +89,12 @@ def chosen_k(
     )
     first, last = _slopes(curve.log_likelihood)
     price = _bic_price(curve.log_likelihood, curve.bic)
-    if _has_elbow(curve) and (SLOPE_FACTOR * abs(last) <= price or bic_k == icl_k):
-        return ChosenK(bic_k, bic_k, False, replace(curve, score=curve.bic))
+    elbow = _last_elbow(curve.log_likelihood, price)
+    if elbow == bic_k and (SLOPE_FACTOR * abs(last) <= price or bic_k == icl_k):
+        return ChosenK(elbow, bic_k, False, replace(curve, score=curve.bic))
+    # A long run of slight gains after an elbow only slices clear patterns, as by their amplitude.
+    if ks[0] <= elbow <= scored_k - LEAST_RUN:
+        return ChosenK(elbow, bic_k, False, curve)
     if SLOPE_FACTOR * last <= price:
         return ChosenK(scored_k, bic_k, False, curve)
     # A curve that hardly bends has more distinct clusters than were tried, so `last` is no floor.
@@ -115,8 +119,12 @@ def _slopes(log_likelihood: Floats) -> tuple[float, float]:
     return (float(gains[:third].mean()), float(gains[-third:].mean())) if third else (0, 0)
 
 
-def _has_elbow(curve: LikelihoodCurve) -> bool:
-    """Whether the BIC's last cluster gains far more than any of at least three after it."""
-    best = int(curve.bic.argmin())
-    gains = np.abs(np.diff(curve.log_likelihood))
-    return 0 < best <= len(gains) - 3 and gains[best - 1] > ELBOW_RATIO * gains[best:].max()
+def _last_elbow(log_likelihood: Floats, price: float) -> int:
+    """Return the last k that is worth its price and gains far more than any after it, or 0."""
+    gains = np.diff(log_likelihood)
+    elbows = [
+        index + 2
+        for index, gain in enumerate(gains[:-LEAST_RUN])
+        if gain > max(price, ELBOW_RATIO * np.abs(gains[index + 1 :]).max())
+    ]
+    return max(elbows, default=0)

@@ -18,6 +18,7 @@ SEARCH_CELLS = 120_000
 SEARCH_ROWS = (1920, 4800)
 SETTLING_ROWS = 16_000
 SEARCH_ROWS_PER_CLUSTER = 50
+FEWEST_SPARE_CLUSTERS = 4
 MOST_SPARE_CLUSTERS = 16
 STEPS_PER_MERGE = 2
 TRIAL_STEPS = 8
@@ -46,7 +47,7 @@ class NegativeBinomialMixture(Method):
         mixture = _settled(first, settling, MOST_STEPS, between(progress, 0.6, 1)).improved
         found = Memberships.of(lambda: mixture.log_joints(blocks(counts)), k)
         shared = sum(shared_log_likelihood(part)(mixture.dispersion) for part in in_blocks(counts))
-        details = {"weights": mixture.weights, "dispersion": np.array(mixture.dispersion)}
+        details = {"dispersion": np.array(mixture.dispersion)}
         objective = -found.log_likelihood - shared
         return Clustering(found.labels, mixture.profiles, objective, found.confidence, details)
 
@@ -54,16 +55,11 @@ class NegativeBinomialMixture(Method):
         self, ks: range, seed: int, starts: range | None = None, progress: Progress = unreported
     ) -> list[Ints]:
         """Take every k from one descent."""
-        rng, n_first = stream(seed, starts[0] if starts else 0), _with_spares(ks[-1])
+        rng, n_first = stream(seed, starts[0] if starts else 0), ks[-1] + FEWEST_SPARE_CLUSTERS
         descent = merged_down(search_sample(self.data, n_first, rng), n_first, ks[0], rng, progress)
         rows = list(blocks(self.data.matrix))
         wanted = (step.improved for step in descent if step.improved.k in ks)
         return [likeliest(mixture.log_joints(rows)) for mixture in wanted][::-1]
-
-    def assign(self, clustering: Clustering) -> Ints:
-        weights, dispersion = clustering.details["weights"], clustering.details["dispersion"]
-        mixture = Mixture(clustering.centres, weights, float(dispersion))
-        return likeliest(mixture.log_joints(blocks(self.data.matrix)))
 
 
 def search_sample(data: Observations, k: int, rng: np.random.Generator) -> Observations:
@@ -90,10 +86,6 @@ def merged_down(
             mixture = step.merged()
 
 
-def _with_spares(k: int) -> int:
-    return k + min(k + 4, MOST_SPARE_CLUSTERS)
-
-
 def _first_mixture(
     data: Observations, k: int, rng: np.random.Generator, progress: Progress
 ) -> Mixture:
@@ -101,8 +93,9 @@ def _first_mixture(
 
     Merging down finds distinct clusters that k-means misses; k-means cuts a continuum better.
     """
-    sample = search_sample(data, _with_spares(k), rng)
-    (merged,) = deque(merged_down(sample, _with_spares(k), k, rng, between(progress, 0, 0.4)), 1)
+    n_first = k + min(k + FEWEST_SPARE_CLUSTERS, MOST_SPARE_CLUSTERS)
+    sample = search_sample(data, n_first, rng)
+    (merged,) = deque(merged_down(sample, n_first, k, rng, between(progress, 0, 0.4)), 1)
     cut = Aitchison(data).fit(k, int(rng.integers(2**63)), progress=between(progress, 0.4, 0.6))
     starts = merged.improved, Mixture.of_labels(data.matrix, cut.labels, k)
     trials = [

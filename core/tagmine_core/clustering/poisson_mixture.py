@@ -71,10 +71,6 @@ class PoissonMixture(Method):
             found.append(likeliest(self._log_joints(components)))
         return found
 
-    def assign(self, clustering: Clustering) -> Ints:
-        components = PoissonComponents(clustering.centres, clustering.details["weights"])
-        return likeliest(self._log_joints(components))
-
     @cached_property
     def _hard(self) -> PoissonL:
         return PoissonL(self.data)

@@ -15,10 +15,10 @@ MOST_POINTS = 1500
 LEAST_VARIATION = 0.01
 MEASURES = {
     "total": ("Total count", "~s"),
-    "size_factor": ("Size factor", "~g"),
+    "size_factor": ("Size factor", ".4~g"),
     "detected": ("Features detected", "~s"),
-    "replicate_correlation": ("Correlation with replicates", "~g"),
-    "nearest_correlation": ("Highest correlation", "~g"),
+    "replicate_correlation": ("Correlation with replicates", ".4~g"),
+    "nearest_correlation": ("Highest correlation", ".4~g"),
 }
 
 
@@ -79,7 +79,7 @@ def _panel(measure: str, n_samples: int) -> Spec:
     title, form = MEASURES[measure]
     is_amount = not measure.endswith("correlation")
     sample = nominal("sample", "Sample", axis=None)
-    axis = {"tickCount": 3, "format": form}
+    axis = {"tickCount": 3, "format": form, "labelOverlap": "greedy", "labelSeparation": 6}
     value = quantitative(measure, title, scale={"zero": is_amount}, axis=axis)
     status = nominal(
         "status", None, scale={"domain": ["Usual", "Outlier"], "range": [PRIMARY, ACCENT]}

@@ -27,6 +27,14 @@ def test_k_of_a_real_table_is_steady_and_above_one(name):
     assert max(ks) - min(ks) <= 2
 
 
+def test_genes_of_one_pattern_stay_together_whatever_their_amplitude():
+    rng = np.random.default_rng(0)
+    patterns = np.array([[-3, -1, 1, 3], [3, 1, -1, -3], [-3, 3, 1, -1], [2, -3, -2, 3]]) / 3
+    logs = patterns.repeat(3, axis=1)[rng.integers(4, size=500)] * rng.uniform(0.6, 1.4, (500, 1))
+    counts = rng.poisson(rng.gamma(50, rng.lognormal(5, 1, (500, 1)) * np.exp(logs) / 50))
+    assert automatic_k(Observations(counts.astype(float), np.ones(12)), seed=0).k == 4
+
+
 def test_more_clusters_than_are_tried_give_the_most_and_not_a_few():
     chosen = automatic_k(planted(2500, 24, 50, overdispersed=False).data, seed=0)
     assert (chosen.k, chosen.is_resolution) == (30, True)

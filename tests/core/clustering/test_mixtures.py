@@ -104,13 +104,6 @@ def test_a_sweep_gives_labels_for_each_k(method):
 
 
 @BOTH
-def test_a_fit_labels_other_rows(method):
-    table = planted(2000, 8, 4, overdispersed=False)
-    fit = method(table.data.rows(np.arange(1000))).fit(4, seed=0)
-    assert adjusted_rand_score(table.ideal_labels(), method(table.data).assign(fit)) > 0.97
-
-
-@BOTH
 def test_extreme_counts_keep_their_shapes(method):
     levels = np.array([1e-300, 1e-8, 50, 1e4, 1e10, 1e16])[:, None]
     counts = np.vstack([levels * [9, 1, 0], levels * [0, 1, 9]])

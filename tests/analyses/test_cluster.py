@@ -1,4 +1,5 @@
 import json
+import re
 from functools import cache
 
 import numpy as np
@@ -77,6 +78,14 @@ def test_profiles_are_shares_at_equal_depth(method):
 def test_the_defaults_find_k():
     result = run(separated())
     assert (result.summary["k"], result.summary["method"]) == (4, "nb_mixture")
+
+
+def test_a_feature_that_fits_no_cluster_is_marked():
+    counts = np.array(separated().matrix.to_pandas())
+    counts[0] = [300, 0, 300, 0, 300, 0]
+    marks = run(content_of(counts), k=4).tables["assignments"]["poor_fit"].to_pylist()
+    assert marks[0]
+    assert sum(marks[1:-1]) <= 2
 
 
 def test_replicates_are_summed_and_times_put_in_order():
@@ -204,6 +213,11 @@ def test_figures_draw_their_marks():
     marks = {"profiles": "area", "heat_map": "rect", "composition": "rect", "k": "line"}
     for name, mark in marks.items():
         assert f'class="mark-{mark} role-mark' in render(figures[name], "svg").decode()
+
+
+def test_panels_past_the_ninth_stay_in_order():
+    drawn = render(run(separated(), method="poissonc", k=11).figures["profiles"], "svg").decode()
+    assert re.findall(r">Cluster (\d+) ", drawn) == [str(number) for number in range(1, 12)]
 
 
 def test_figures_stay_small_with_many_samples_and_clusters():

@@ -73,7 +73,7 @@ def profile_figure(members: Members, profiles: Floats, sizes: Ints, columns: Col
     x_axes = "shared" if columns.times is None else "independent"
     across = 4 if len(columns.names) <= 18 or columns.times is not None else 3
     spec = data | {
-        "facet": nominal("cluster", None),
+        "facet": nominal("cluster", None, sort=names.tolist()),
         "columns": across,
         "spec": _panel(columns, members.measure, PAGE_WIDTH // across - 55),
         "resolve": {"scale": {"y": "independent"}, "axis": {"x": x_axes}},

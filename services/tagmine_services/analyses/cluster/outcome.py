@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.base import Clustering, cluster_numbers
-from tagmine_core.clustering.confidence import confidence
+from tagmine_core.clustering.confidence import confidence, poor_fit
 from tagmine_core.clustering.kmeans import Aitchison
 from tagmine_core.clustering.support import REDRAWS, support
 from tagmine_core.progress import Progress
@@ -64,7 +64,7 @@ class Outcome:
     def result(self, progress: Progress) -> Result:
         rows, label = self.rows, self.params.label
         structure = Structure(rows, self.fit, self.clusters)
-        columns = {"cluster": self.clusters, "confidence": self.confidence} | structure.columns()
+        columns = self._memberships() | structure.columns()
         assignments = rows.data.table(self.params.axis, columns, kept=rows.kept, reason=rows.reason)
         tables = {"assignments": assignments} | self.profiles.tables() | structure.tables()
         figures = self.profiles.figures() | structure.figures()
@@ -86,6 +86,13 @@ class Outcome:
             notes=self._notes(),
             citations=[*rows.method.citations, *(self.choice.citations if self.choice else ())],
         )
+
+    def _memberships(self) -> dict[str, Any]:
+        """A mixture's posterior only compares clusters, so it cannot show a row that fits none."""
+        columns: dict[str, Any] = {"cluster": self.clusters, "confidence": self.confidence}
+        if self.fit.confidence is not None and self.rows.are_features:
+            columns["poor_fit"] = poor_fit(self.rows.observations, self.clusters - 1, self.k)
+        return columns
 
     def _summary(self) -> dict[str, Any]:
         details = {name: value.item() for name, value in self.fit.details.items() if not value.ndim}

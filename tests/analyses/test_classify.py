@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -10,7 +11,7 @@ from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.analyses.workbench import Workbench
 from tagmine_services.datasets.simulated import simulated_counts
 from tagmine_services.errors import InputError
-from tests.support.data import content_of, real_table, shuffled
+from tests.support.data import content_of, real_table, shared, shuffled
 from tests.support.labelled import (
     labelled_counts,
     labelled_genes,
@@ -55,6 +56,21 @@ def test_sex_is_found_by_a_tree_and_by_selected_genes():
     result = classify(real_table("pickrell_lcl"), label="sex", select_features=10)
     assert result.summary["accuracy"] > 0.95
     assert "ENSG00000129824" in frame(result, "selected").id.tolist()  # RPS4Y1, on the Y chromosome
+
+
+@pytest.mark.parametrize(("classifier", "name"), [("kstar", "kstar"), ("c45", "j48")])
+def test_candidates_get_wekas_probabilities(classifier, name):
+    train, test, expected = (
+        pd.read_csv(shared(f"reference/sage/{file}.tsv"), sep="\t", index_col=0)
+        for file in ("train", "test", name)
+    )
+    rows = pd.concat([train, test.drop(columns="class")])
+    labels = {"class": rows.pop("class")}
+    table = content_of(rows, ids=rows.index, names=rows.columns, features=labels)
+    found = frame(classify(table, classifier=classifier, transform="none"), "candidates")
+    found = found.set_index("id").loc[expected.index]
+    np.testing.assert_allclose(found.p_enriched, expected.p_enriched, rtol=0, atol=1e-9)
+    assert found.predicted.tolist() == expected.predicted.tolist()
 
 
 def test_the_summary_is_that_of_the_predictions():

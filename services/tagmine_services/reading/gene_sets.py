@@ -1,6 +1,5 @@
 """From an uploaded file to gene sets: GMT, a table of pairs, or GAF."""
 
-import csv
 import re
 from itertools import chain
 
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from tagmine_services.errors import InputError, listed
 from tagmine_services.reading.gene_ontology import MEMBER_WEIGHT, read_annotations
-from tagmine_services.reading.grid import Grid, grids_of
+from tagmine_services.reading.grid import Grid, grids_of, split_line
 from tagmine_services.reading.header import Shape, names_ids, plain
 from tagmine_services.reading.source import Source, require_within
 
@@ -19,6 +18,10 @@ _SET_HEADING = re.compile(
     r"(id|name|accession)?|go|goid|gsname|kegg"
 )
 _MEMBER_HEADING = re.compile("members?|markers?")
+_MOST_HEADINGS = 50
+_SEPARATOR = re.compile(" *[,;|] *")
+_ENRICHR_WEIGHT = r",[0-9]\.[0-9]+$"
+_TERM_LIST = re.compile(r"GO:\d+( *[,;|] *GO:\d+)+")
 _TERM_ID = re.compile(r"(GO|HP|MP|PO|KEGG|path):|R-[A-Z]{3}-\d|(hsa|mmu|map|ko|WP)\d{3,5}$")
 
 
@@ -58,11 +61,13 @@ def _read_sets(grid: Grid) -> tuple[pa.Table, list[str]]:
     if Shape(grid).is_mostly_numbers and any("0" in row[2:] for row in rows[:100]):
         msg = f"{grid.file_name!r} looks like a table of counts; upload it as a dataset."
         raise InputError(msg)
+    # Below a header no row is longer, whereas a GMT's set may have any name.
+    widest = max(map(len, rows), default=0)
     for place, row in enumerate(rows[:10]):
-        if headed := _headed_columns(row):
+        if len(row) == widest and (headed := _headed_columns(row)):
             note = f"Sets were read from {row[headed[0]]!r} and members from {row[headed[1]]!r}."
             return _pairs(rows[place + 1 :], *headed), [note]
-    if all(len(row) <= 2 for row in rows):
+    if widest <= 2:
         columns = _unheaded_columns([row for row in rows if len(row) == 2])
         note = f"Column {columns[0] + 1} was taken for the sets; add a header `set,member` if not."
         return _pairs(rows, *columns), [note]
@@ -72,17 +77,9 @@ def _read_sets(grid: Grid) -> tuple[pa.Table, list[str]]:
 def _rows(grid: Grid, delimiter: str) -> list[list[str]]:
     """Split each line by itself, so that a stray quotation mark cannot swallow the next."""
     rows = []
-    for number, line in enumerate(grid.text.decode().split("\n"), start=1):
-        try:
-            quoting = '"' in line and line.count('"') % 2 == 0
-            cells = (
-                next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                if quoting
-                else line.split(delimiter)
-            )
-        except csv.Error as error:
-            msg = f"{grid.file_name!r}, line {number}: a cell is too long; check its delimiters."
-            raise InputError(msg, line=number) from error
+    for line in grid.text.decode().split("\n"):
+        is_quoted = '"' in line and line.count('"') % 2 == 0
+        cells = (is_quoted and split_line(line, delimiter)) or line.split(delimiter)
         cells = [cell.strip() for cell in cells if cell or delimiter != " "]
         while cells and not cells[-1]:
             cells.pop()
@@ -93,25 +90,21 @@ def _rows(grid: Grid, delimiter: str) -> list[list[str]]:
 
 def _headed_columns(row: list[str]) -> tuple[int, int, int | None] | None:
     """Return the places of the set, the member and the description, if `row` is a header."""
-    names = [plain(cell) for cell in row[:50]]
+    names = [plain(cell) for cell in row[:_MOST_HEADINGS]]
     sets = [place for place, name in enumerate(names) if _SET_HEADING.fullmatch(name)]
     members = [
-        place
-        for place, name in enumerate(names)
-        if place not in sets
-        and name != "name"
-        and (names_ids(name) or _MEMBER_HEADING.fullmatch(name))
+        place for place, name in enumerate(names) if place not in sets and _heads_members(name)
     ]
     if len(row) == 2 and len(sets + members) == 1:
         return (sets[0], 1 - sets[0], None) if sets else (1 - members[0], members[0], None)
     if not (sets and members):
         return None
     described = [place for place, name in enumerate(names) if name in ("description", "name")]
-    return (
-        sets[0],
-        members[-1 if names[members[0]] == "id" else 0],
-        next(iter(described + sets[1:]), None),
-    )
+    return sets[0], members[0], next(iter(described + sets[1:]), None)
+
+
+def _heads_members(name: str) -> bool:
+    return name not in ("id", "name") and (names_ids(name) or bool(_MEMBER_HEADING.fullmatch(name)))
 
 
 def _unheaded_columns(rows: list[list[str]]) -> tuple[int, int, None]:
@@ -128,25 +121,15 @@ def _unheaded_columns(rows: list[list[str]]) -> tuple[int, int, None]:
 
 def _pairs(rows: list[list[str]], sets: int, members: int, description: int | None) -> pa.Table:
     """Read a row per pair. One cell may list several members, or several terms' ids."""
-    triples = [
-        (
-            name,
-            row[description] if description is not None and description < len(row) else "",
-            row[members],
-        )
-        for row in rows
-        if len(row) > max(sets, members)
-        for name in (re.split(r"[,;| ]+", row[sets]) if _lists_terms(row[sets]) else [row[sets]])
-    ]
-    return _table(
-        [name for name, _, _ in triples],
-        [text for _, text, _ in triples],
-        [re.split(r" *[,;|] *", cell) for _, _, cell in triples],
-    )
-
-
-def _lists_terms(cell: str) -> bool:
-    return bool(re.fullmatch(r"(GO:\d+[,;| ]*)+", cell))
+    names, descriptions, listed_members = [], [], []
+    for row in rows:
+        cells = dict[int | None, str](enumerate(row))
+        name = cells.get(sets, "")
+        for one in _SEPARATOR.split(name) if _TERM_LIST.fullmatch(name) else [name]:
+            names.append(one)
+            descriptions.append(cells.get(description, ""))
+            listed_members.append(_SEPARATOR.split(cells.get(members, "")))
+    return _table(names, descriptions, listed_members)
 
 
 def _gmt(rows: list[list[str]]) -> tuple[pa.Table, list[str]]:
@@ -166,22 +149,19 @@ def _gmt(rows: list[list[str]]) -> tuple[pa.Table, list[str]]:
 
 
 def _table(names: list[str], descriptions: list[str], members: list[list[str]]) -> pa.Table:
+    """Make the long table, in which each pair of a set and a member comes once."""
     lists = pa.array(members, pa.list_(pa.string()))
     rows = pc.list_parent_indices(lists)
-    # Enrichr follows each member with a weight.
-    flat = pc.replace_substring_regex(lists.flatten(), r",[0-9]\.[0-9]+$", "")
-    sets = pa.array(names, pa.string()).dictionary_encode()
-    flat = flat.dictionary_encode()
-    pair = sets.indices.take(rows).to_numpy().astype(np.int64) << 32 | flat.indices.to_numpy()
-    first = np.sort(np.unique(pair, return_index=True)[1])
-    rows = rows.take(first)
+    sets = pa.array(names, pa.string()).dictionary_encode().take(rows)
+    flat = pc.replace_substring_regex(lists.flatten(), _ENRICHR_WEIGHT, "").dictionary_encode()
+    pairs = sets.indices.to_numpy().astype(np.int64) << 32 | flat.indices.to_numpy()
+    described = pa.array([text or None for text in descriptions], pa.string()).take(rows)
     table = pa.table(
         {
-            "set": pa.array(names, pa.string()).take(rows),
-            "description": pa.array([text or None for text in descriptions], pa.string()).take(
-                rows
-            ),
-            "member": flat.take(first).dictionary_decode(),
+            "set": sets.dictionary_decode(),
+            "description": described,
+            "member": flat.dictionary_decode(),
         }
     )
+    table = table.take(np.sort(np.unique(pairs, return_index=True)[1]))
     return table.filter((pc.field("set") != "") & (pc.field("member") != ""))

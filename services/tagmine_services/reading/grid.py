@@ -71,9 +71,6 @@ class Grid:
     def n_lines(self) -> int:
         return self.text.count(b"\n") + 1
 
-    def split(self, line: str) -> list[str]:
-        return next((row.cells for row in _split([line], self.delimiter)), [])
-
     @cached_property
     def has_quotes(self) -> bool:
         return b'"' in self.text
@@ -106,6 +103,10 @@ def grids_of(source: Source) -> list[Grid]:
         msg = f"{source.name!r} holds no table; check that it was saved or exported in full."
         raise InputError(msg)
     return filled
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    return next((row.cells for row in _split([line], delimiter)), [])
 
 
 def _split(lines: list[str], delimiter: str, first_line: int = 1) -> list[Row]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tagmine_services.datasets.numbers import MISSING, is_number
-from tagmine_services.reading.grid import Grid, Row
+from tagmine_services.reading.grid import Grid, Row, split_line
 
 _ID_WORDS = (
     "gene|feature|tag|probe|probeset|transcript|tx|target|tracking|locus|orf|yorf|symbol|name|id|"
@@ -119,7 +119,7 @@ class Shape:
 
     def _commented_header(self) -> list[Row]:
         last = self.grid.preamble[-1] if self.grid.preamble else ""
-        cells = self.grid.split(last.lstrip("# "))
+        cells = split_line(last.lstrip("# "), self.grid.delimiter)
         fits = last.startswith("#") and len(cells) == self.n_cells and self.is_wide(cells)
         return [Row(len(self.grid.preamble), cells)] if fits else []
 

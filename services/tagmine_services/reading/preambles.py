@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from tagmine_services.errors import InputError
-from tagmine_services.reading.grid import Grid
+from tagmine_services.reading.grid import Grid, split_line
 from tagmine_services.reading.layouts import WRONG_FILES
 
 _GEO_BOOKKEEPING = re.compile(
@@ -60,7 +60,9 @@ def geo_sample_name(grid: Grid) -> str | None:
 
 def geo_annotation(grid: Grid, samples: list[str]) -> dict[str, pa.Array]:
     """Return a series matrix's description of `samples`, with a column per characteristic."""
-    rows = [grid.split(line) for line in grid.preamble if line.startswith("!Sample_")]
+    rows = [
+        split_line(line, grid.delimiter) for line in grid.preamble if line.startswith("!Sample_")
+    ]
     order = next((row[1:] for row in rows if row[0] == "!Sample_geo_accession"), samples)
     columns: dict[str, dict[str, str]] = {}
     for label, *cells in rows:
@@ -70,11 +72,10 @@ def geo_annotation(grid: Grid, samples: list[str]) -> dict[str, pa.Array]:
         # One line can hold different characteristics for different samples.
         for sample, cell in zip(order, cells, strict=False):
             pair = _CHARACTERISTIC.fullmatch(cell) if field.startswith("characteristics") else None
-            name, value = pair.groups() if pair else (field, cell)
+            channel = field.removeprefix("characteristics")
+            name, value = (pair[1] + channel, pair[2]) if pair else (field, cell)
             if value:
-                column = columns.setdefault(
-                    name + "_ch2" * (pair is not None and "ch2" in field), {}
-                )
+                column = columns.setdefault(name, {})
                 column[sample] = f"{column[sample]}; {value}" if sample in column else value
     return {
         name: pa.array([column.get(sample) for sample in samples], pa.string())

@@ -74,6 +74,11 @@ def test_the_same_sets_in_many_forms(file):
     assert sets_in(file) == SETS
 
 
+def test_a_set_or_a_gene_named_like_a_heading_is_no_header():
+    assert sets_in("module,Rho / module,run / module,Crx") == {"module": {"Rho", "run", "Crx"}}
+    assert sets_in("set\tgenes\tg1\tg2 / b\tna\tg3") == {"set": {"g1", "g2"}, "b": {"g3"}}
+
+
 def test_annotations_spread_to_ancestors():
     file = gaf(
         ("A", "", "GO:33"),

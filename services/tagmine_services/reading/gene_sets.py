@@ -18,7 +18,7 @@ _SET_HEADING = re.compile(
     r"(id|name|accession)?|go|goid|gsname|kegg"
 )
 _MEMBER_HEADING = re.compile("members?|markers?")
-_MOST_HEADINGS = 50
+_MOST_HEADINGS, _MOST_TITLE_ROWS = 50, 10
 _SEPARATOR = re.compile(" *[,;|] *")
 _ENRICHR_WEIGHT = r",[0-9]\.[0-9]+$"
 _TERM_LIST = re.compile(r"GO:\d+( *[,;|] *GO:\d+)+")
@@ -61,10 +61,12 @@ def _read_sets(grid: Grid) -> tuple[pa.Table, list[str]]:
     if Shape(grid).is_mostly_numbers and any("0" in row[2:] for row in rows[:100]):
         msg = f"{grid.file_name!r} looks like a table of counts; upload it as a dataset."
         raise InputError(msg)
-    # Below a header no row is longer, whereas a GMT's set may have any name.
     widest = max(map(len, rows), default=0)
-    for place, row in enumerate(rows[:10]):
-        if len(row) == widest and (headed := _headed_columns(row)):
+    # Below a header no row is longer, and its words are not the names of sets or members.
+    for place, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        others = chain.from_iterable(rows[place + 1 : place + _MOST_TITLE_ROWS])
+        is_apart = set(filter(None, row)).isdisjoint(others) and not re.search(r"\d", "".join(row))
+        if len(row) == widest and is_apart and (headed := _headed_columns(row, is_first=not place)):
             note = f"Sets were read from {row[headed[0]]!r} and members from {row[headed[1]]!r}."
             return _pairs(rows[place + 1 :], *headed), [note]
     if widest <= 2:
@@ -88,14 +90,14 @@ def _rows(grid: Grid, delimiter: str) -> list[list[str]]:
     return rows
 
 
-def _headed_columns(row: list[str]) -> tuple[int, int, int | None] | None:
+def _headed_columns(row: list[str], *, is_first: bool) -> tuple[int, int, int | None] | None:
     """Return the places of the set, the member and the description, if `row` is a header."""
     names = [plain(cell) for cell in row[:_MOST_HEADINGS]]
     sets = [place for place, name in enumerate(names) if _SET_HEADING.fullmatch(name)]
     members = [
         place for place, name in enumerate(names) if place not in sets and _heads_members(name)
     ]
-    if len(row) == 2 and len(sets + members) == 1:
+    if is_first and len(row) == 2 and len(sets + members) == 1:
         return (sets[0], 1 - sets[0], None) if sets else (1 - members[0], members[0], None)
     if not (sets and members):
         return None

@@ -35,6 +35,7 @@ LAYOUTS = (
     Layout("featureCounts", "geneid chr start end strand length", ids="geneid", estimates=True),
     Layout("nf-core", "tx geneid", ids="tx", estimates=True),
     Layout("nf-core", "geneid genename", estimates=True),
+    Layout("nf-core", "geneid transcriptids", estimates=True),
     Layout("CDT", "gid name gweight"),
     Layout("PCL", "name gweight"),
 )

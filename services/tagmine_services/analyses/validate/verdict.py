@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def verdict(cards: Sequence[Scorecard]) -> Verdict:
             f"None is named the best, because their k differ ({', '.join(map(str, ks))}) and "
             "these measures drift with k; run them at one k to compare them."
         )
-    leaders, found = np.arange(len(cards)), None
+    leaders, found = list(range(len(cards))), None
     for measure, (sign, why) in DECIDING.items():
         values = np.array([cards[leader].value(measure) for leader in leaders])
         if not np.isfinite(values).all():
@@ -36,7 +37,7 @@ def verdict(cards: Sequence[Scorecard]) -> Verdict:
         top = values[np.argmax(sign * values)]
         is_top = np.isclose(values, top, rtol=1e-9, atol=0)
         among = "" if found is None else "of those whose replicates agree most, "
-        leaders = leaders[is_top]
+        leaders = list(compress(leaders, is_top))
         name, *level = (names(cards)[leader] for leader in leaders)
         reason = f"The best is {name}: {among}{why} ({top:.4g})."
         if len(cards) == 1:

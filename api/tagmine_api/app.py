@@ -5,12 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from anyio import CapacityLimiter
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from tagmine_api import problems
-from tagmine_api.context import Backend
+from tagmine_api.context import Backend, Lane
 from tagmine_api.gate import Gate
 from tagmine_api.routes import batches, jobs, reports, results, service, uploads
 from tagmine_services.callbacks.courier import deliver_forever
@@ -18,6 +17,7 @@ from tagmine_services.database.connection import Database
 from tagmine_services.jobs.broker import Broker
 from tagmine_services.jobs.watcher import Watcher
 from tagmine_services.limits import limits
+from tagmine_services.projects.keys import server_key_holder
 from tagmine_services.settings import Settings
 
 ROUTERS = (
@@ -36,10 +36,12 @@ ROUTERS = (
 
 
 def create_app(settings: Settings, db: Database, server_key: str) -> FastAPI:
+    server = server_key_holder(server_key)
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        threads = CapacityLimiter(2), CapacityLimiter(2)
-        app.state.backend = Backend(settings, db, Broker(settings), Watcher(db), *threads)
+        lanes = {"reading": Lane(2), "checking": Lane(4), "drawing": Lane(2)}
+        app.state.backend = Backend(settings, db, Broker(settings), Watcher(db), server, **lanes)
         courier = asyncio.create_task(deliver_forever(db, settings))
         yield
         courier.cancel()
@@ -57,6 +59,6 @@ def create_app(settings: Settings, db: Database, server_key: str) -> FastAPI:
     )
     for router in ROUTERS:
         app.include_router(router)
-    app.add_middleware(Gate, db=db, server_key=server_key)
+    app.add_middleware(Gate, db=db, server=server)
     problems.install(app)
     return app

@@ -1,10 +1,11 @@
 """What a route can ask for. These are coroutines so that none costs a trip to a thread."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar, TypeVarTuple
 
-from anyio import CapacityLimiter
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Header, Request
 
 from tagmine_services.database.connection import Database
@@ -16,6 +17,19 @@ from tagmine_services.projects.keys import Caller
 from tagmine_services.results.stored import StoredInputs
 from tagmine_services.settings import Settings
 
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
+
+class Lane:
+    """A few threads, for which work that can take much time or memory queues."""
+
+    def __init__(self, width: int) -> None:
+        self._limiter = CapacityLimiter(width)
+
+    async def run(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        return await to_thread.run_sync(work, *arguments, limiter=self._limiter)
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -23,9 +37,10 @@ class Backend:
     db: Database
     broker: Broker
     watcher: Watcher
-    # Slow work queues for its own few threads, and leaves the rest to quick requests.
-    reading_threads: CapacityLimiter
-    drawing_threads: CapacityLimiter
+    server: Caller
+    reading: Lane
+    checking: Lane
+    drawing: Lane
 
 
 @dataclass(frozen=True)
@@ -43,7 +58,7 @@ class Context(Backend):
         return StoredInputs(self.db, self.project)
 
     def once(self, key: str | None) -> Once:
-        return Once(self.db, self.project, key and key.strip('"'))
+        return Once(self.db, self.project, (key or "").strip('"') or None)
 
 
 async def _backend(request: Request) -> Backend:

@@ -1,12 +1,11 @@
 """Answers that are files."""
 
 import pyarrow as pa
-from anyio import to_thread
 from fastapi import Response
 from fastapi.responses import HTMLResponse, StreamingResponse
-from tagmine_services.reports.crate import crate
 
 from tagmine_api.context import Backend
+from tagmine_services.reports.crate import crate
 from tagmine_services.reports.page import report_page
 from tagmine_services.results.formats import FORMATS, Extension
 from tagmine_services.results.stored import StoredInputs
@@ -26,16 +25,10 @@ def table_file(table: pa.Table, extension: Extension) -> Response:
 
 
 async def report_file(backend: Backend, inputs: StoredInputs, subject: str) -> Response:
-    def write() -> str:
-        return report_page(*titled_jobs(inputs, subject), inputs)
-
-    page = await to_thread.run_sync(write, limiter=backend.drawing_threads)
+    page = await backend.drawing.run(lambda: report_page(*titled_jobs(inputs, subject), inputs))
     return HTMLResponse(page, headers=PAGE_HEADERS)
 
 
 async def crate_file(backend: Backend, inputs: StoredInputs, subject: str) -> Response:
-    def write() -> bytes:
-        return crate(*titled_jobs(inputs, subject), inputs)
-
-    archive = await to_thread.run_sync(write, limiter=backend.drawing_threads)
+    archive = await backend.drawing.run(lambda: crate(*titled_jobs(inputs, subject), inputs))
     return Response(archive, media_type="application/zip")

@@ -39,10 +39,10 @@ log = logging.getLogger("tagmine.api")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, db: Database, server_key: str) -> None:
+    def __init__(self, app: ASGIApp, db: Database, server: Caller) -> None:
         self._app = app
         self._db = db
-        self._server_key_hash = keys.key_hash(server_key)
+        self._server = server
         self._minute = 0
         self._requests_this_minute: Counter[str] = Counter()
 
@@ -73,8 +73,8 @@ class Gate:
         if scheme.lower() != "bearer":
             msg = "The request has no key; send the header `Authorization: Bearer KEY`."
             raise UnauthorizedError(msg)
-        if hmac.compare_digest(keys.key_hash(key.strip()), self._server_key_hash):
-            return keys.SERVER_KEY_HOLDER
+        if hmac.compare_digest(keys.key_hash(key.strip()), self._server.key_hash):
+            return self._server
         if caller := await run_in_threadpool(keys.holder, self._db, key.strip()):
             return caller
         msg = "The key is unknown or has been revoked; ask the operator for a new one."

@@ -1,9 +1,11 @@
 """The router that every route is on."""
 
-from collections.abc import Callable, Coroutine
+import json
+from collections import Counter
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
-from fastapi import APIRouter, Request, Response, Security
+from fastapi import APIRouter, Depends, Request, Response, Security
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic_core import from_json
@@ -21,10 +23,28 @@ class _StrictJsonRequest(Request):
             msg = "The body holds a NUL character; remove it."
             raise InputError(msg)
         try:
-            return from_json(body, allow_inf_nan=False)
+            from_json(body, allow_inf_nan=False)
         except ValueError as error:
             msg = f"The body cannot be read as JSON ({error}); correct it."
             raise InputError(msg) from error
+        return json.loads(body, object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        msg = f"{name!r} is given more than once; give it once."
+        raise InputError(msg)
+    return members
+
+
+async def _refuse_repeats(request: Request) -> None:
+    """Of a repeated field, FastAPI would keep the last and drop the others unsaid."""
+    _without_repeats(request.query_params.multi_items())
+    repeatable = "file" if request.scope["path"] == "/v1/datasets" else None
+    _without_repeats(
+        [part for part in (await request.form()).multi_items() if part[0] != repeatable]
+    )
 
 
 class _Route(APIRoute):
@@ -41,5 +61,9 @@ def keyed_router(prefix: str, tag: str) -> APIRouter:
     # The gate has checked the key. This only tells the OpenAPI document about it.
     bearer = Security(HTTPBearer(auto_error=False))
     return APIRouter(
-        prefix=prefix, tags=[tag], route_class=_Route, dependencies=[bearer], responses=DOCUMENTED
+        prefix=prefix,
+        tags=[tag],
+        route_class=_Route,
+        dependencies=[bearer, Depends(_refuse_repeats)],
+        responses=DOCUMENTED,
     )

@@ -54,6 +54,10 @@ class InputError(ServiceError):
     title = "Invalid input"
 
 
+class UnknownNameError(InputError):
+    """A sample or a column that the dataset does not have."""
+
+
 class TooManyError(ServiceError):
     status = 429
     title = "Too many requests"

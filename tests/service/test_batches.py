@@ -49,6 +49,7 @@ def test_names_stand_for_a_k_a_job_and_a_dataset(http, dataset):
         ({"a": ("cluster", {}, {"dataset": "@good"})}, "gives no dataset"),
         ({"a": ("cluster", {"condition": "diet"})}, "Job 'a'"),
         ({"a": ("cluster", {"k": "@good", "condition": "diet"})}, "'diet'"),
+        ({"a": ("cluster", {"condition": "diet"}, rows_of("@good"))}, "'diet'"),
         ({"a": ("cluster", {"colour": 1})}, "`jobs.a.params.colour`"),
     ],
 )
@@ -90,3 +91,13 @@ def test_cancelling_a_batch_ends_all_its_jobs(http, dataset):
 
     assert ok(http.post(f"{path}/cancel")).json()["state"] == "cancelled"
     assert {http.job(job)["state"] for job in batch["jobs"].values()} == {"cancelled"}
+
+
+def test_what_a_waiting_job_will_select_again_cannot_be_deleted(http, dataset):
+    source = http.run("cluster", dataset, QUICK)
+    narrowed = http.run("cluster", dataset, QUICK, **rows_of(source))
+    judge = ("validate", {"clusterings": [narrowed]}, rows_of("@long"))
+    batch = ok(submit(http, dataset, long=("permutation_test", ENDLESS), judge=judge)).json()
+    refused(http.delete(f"/v1/jobs/{source}"), 409)
+    ok(http.post(f"/v1/batches/{batch['id']}/cancel"))
+    ok(http.delete(f"/v1/jobs/{source}"))

@@ -119,3 +119,9 @@ def test_deleting_leaves_no_trace_on_disk(service):
     assert is_on_disk()
     ok(service.http.delete(f"/v1/datasets/{dataset}"))
     assert not is_on_disk()
+
+
+def test_a_sample_named_feature_does_not_hide_the_ids(service):
+    dataset = ok(upload(service.http, "gene,feature,b\ng1,1,2\ng2,3,4\n")).json()["id"]
+    first, _ = service.http.read(f"/v1/datasets/{dataset}/tables/matrix.json")["items"]
+    assert list(first.values()) == ["g1", 1, 2]

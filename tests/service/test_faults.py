@@ -118,12 +118,20 @@ def test_sigterm_hands_work_back_and_leaves_no_process(site, undisturbed):
     site.assert_ends_once(job, undisturbed, most_redone=2)
 
 
-def test_repeated_messages(site, undisturbed):
+def test_a_frozen_worker_is_replaced(site, undisturbed):
     job = site.start_job()
+    os.kill(site.starts(job)[-1]["process"], signal.SIGSTOP)
+    site.assert_ends_once(job, undisturbed, most_redone=1)
+
+
+def test_repeated_messages(site, undisturbed):
+    os.killpg(site.supervisor.pid, signal.SIGSTOP)
+    job = site.http.start("permutation_test", site.dataset, SHARDED)
     folder, redis = site.service.folder, site.service.redis
     broker = Broker(Settings(data_dir=folder / "data", broker_url=redis and redis.url))
     for _ in range(20):
         broker.ring()
+    os.killpg(site.supervisor.pid, signal.SIGCONT)
     site.assert_ends_once(job, undisturbed, most_redone=0)
 
 
@@ -187,6 +195,16 @@ def test_a_job_past_its_cap_fails_with_that_reason(tmp_path, cap, value):
         job = service.http.ended(service.http.start("permutation_test", dataset, ENDLESS))
         assert (job["state"], job["attempts"]) == ("failed", 1)
         assert cap.upper() in job["error"]["detail"]
+
+
+def test_a_worker_that_cannot_hear_of_a_cancel_is_killed(service):
+    job = start_endless(service.http, service.http.upload(simulated_counts()))
+    [start, *_] = until(lambda: service.log(job=job, message="Shard started"))
+    worker = psutil.Process(start["process"])
+    worker.suspend()  # as deaf as one inside a long call, and its lease has 30 seconds to run
+    ok(service.http.post(f"/v1/jobs/{job}/cancel"))
+    until(lambda: not worker.is_running(), seconds=15)
+    assert service.http.job(job)["state"] == "cancelled"
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])

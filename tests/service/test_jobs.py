@@ -83,7 +83,7 @@ def test_lists_are_filtered_and_paged(http, dataset):
 def test_a_job_selects_by_another_jobs_table(http, dataset):
     whole = http.run("cluster", dataset, QUICK)
     members = [row["feature"] for row in http.table(whole, "assignments") if row["cluster"] == 2]
-    where = {"job": whole, "table": "assignments", "column": "cluster", "in": [2]}
+    where = {"job": whole, "table": "assignments", "column": "cluster", "in": [2, 10**20]}
     part = http.run("cluster", dataset, QUICK, select={"where": where})
     assert [row["feature"] for row in http.table(part, "assignments")] == members
 
@@ -132,3 +132,17 @@ def test_every_analysis_is_listed_with_its_parameters(service):
     listed = {item["name"]: item for item in service.http.read("/v1/analyses")["items"]}
     assert listed.keys() == ANALYSES.keys()
     assert listed["cluster"]["parameters"]["properties"]["k"]["default"] == "auto"
+
+
+def test_nothing_that_is_given_twice_is_dropped_unsaid(service):
+    http, json = service.http, {"Content-Type": "application/json"}
+    files = [(field, ("f.csv", "id,a,b\ng,1,2\n")) for field in ("file", "samples", "samples")]
+    assert "'samples'" in refused(http.post("/v1/datasets", files=files))
+    assert "'state'" in refused(http.get("/v1/jobs?state=queued&state=running"))
+    twice = b'{"jobs": {"a": {}, "a": {}}}'
+    assert "'a' is given" in refused(http.post("/v1/batches", content=twice, headers=json))
+
+
+def test_an_empty_filter_is_no_filter(http, dataset):
+    job = http.run("cluster", dataset, QUICK)
+    assert http.read("/v1/jobs?state=&reference=&batch=&cursor=")["items"][0]["id"] == job

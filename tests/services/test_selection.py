@@ -52,3 +52,10 @@ def test_conditions_are_shown_by_time_and_summed():
 def test_a_sample_with_no_condition_is_named():
     with pytest.raises(InputError, match="'b' has nothing in the column 'diet'"):
         select([[1, 2, 4]], {}, samples={"diet": ["fat", None, "fat"]}).conditions("diet")
+
+
+@given(arrays(float, (9, 3), elements=st.integers(-9, 9) | st.just(np.nan)), st.integers(1, 8))
+def test_top_keeps_the_values_of_largest_variance(matrix, top):
+    variances = np.ma.masked_invalid(matrix).var(axis=1).filled(0)
+    kept = select(matrix, {"top": top}, kind="values").rows
+    assert np.sort(variances[kept]) == pytest.approx(np.sort(variances)[-top:])

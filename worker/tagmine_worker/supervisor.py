@@ -38,6 +38,7 @@ class Worker:
     process: BaseProcess
     slot: Slot
     told_at: float = 0
+    frozen_for: float = 0
 
 
 def supervise(settings: Settings, db: Database, concurrency: int) -> None:
@@ -96,8 +97,15 @@ class Supervisor:
     def _oversee(self, worker: Worker) -> None:
         work = Slot.from_buffer_copy(worker.slot)
         process = psutil.Process(worker.process.pid)
-        if not work.shard or process.status() == psutil.STATUS_STOPPED:
-            return
+        lease = self._settings.lease_seconds
+        is_frozen = process.status() == psutil.STATUS_STOPPED
+        worker.frozen_for = worker.frozen_for + TICK_SECONDS if is_frozen else 0
+        if worker.frozen_for > lease:
+            end_child(worker.process)
+        elif work.shard:
+            self._oversee_work(worker, work, process.memory_info().rss)
+
+    def _oversee_work(self, worker: Worker, work: Slot, memory: int) -> None:
         if work.lapsed == work.started:
             if time.monotonic() - worker.told_at > GRACE_SECONDS:
                 end_child(worker.process)
@@ -106,7 +114,7 @@ class Supervisor:
         spent = leases.renew(self._db, work.shard, work.attempt, work.fraction, lease)
         if spent is None:
             worker.slot.lapsed, worker.told_at = work.started, time.monotonic()
-        elif why := _cap_passed(spent + time.monotonic() - work.started, process.memory_info().rss):
+        elif why := _cap_passed(spent + time.monotonic() - work.started, memory):
             leases.fail(self._db, work.shard, work.attempt, why)
             end_child(worker.process)
 

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import Query, Response
-from starlette.concurrency import run_in_threadpool
 
 from tagmine_api.context import IdempotencyKey, Keyed, Wait
 from tagmine_api.routing import keyed_router
@@ -22,7 +21,7 @@ async def submit_batch(
 ) -> BatchView:
     """Queue all of these jobs, or none."""
     arguments = (context.once(key), batch, context.settings, context.broker)
-    batch_id = await run_in_threadpool(submission.submit_batch, *arguments)
+    batch_id = await context.checking.run(submission.submit_batch, *arguments)
     view = await awaited(batches.get, batch_id, context, wait)
     return accepted(view, response, router.prefix, wait)
 

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import Body, Query, Response
-from starlette.concurrency import run_in_threadpool
 
 from tagmine_api.context import IdempotencyKey, Keyed, Wait
 from tagmine_api.routing import keyed_router
@@ -28,7 +27,7 @@ async def submit_job(
 ) -> JobView:
     """Queue an analysis. What can be known to be wrong is refused now."""
     arguments = (context.once(key), job, context.settings, context.broker)
-    job_id = await run_in_threadpool(submission.submit_job, *arguments)
+    job_id = await context.checking.run(submission.submit_job, *arguments)
     view = await awaited(records.get, job_id, context, wait)
     return accepted(view, response, router.prefix, wait)
 

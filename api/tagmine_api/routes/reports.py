@@ -62,5 +62,5 @@ def router_for(collection: Literal["jobs", "batches"]) -> APIRouter:
 @shared.get("/shared/{token}", response_class=HTMLResponse)
 async def open_link(token: str, backend: Anyone) -> Response:
     """Open a report by a signed link."""
-    project, subject = await run_in_threadpool(links.opened_by, backend.db, token)
+    project, subject = await run_in_threadpool(links.opened_by, backend.db, token, backend.server)
     return await report_file(backend, StoredInputs(backend.db, project), subject)

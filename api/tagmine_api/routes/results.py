@@ -38,7 +38,7 @@ async def get_figure(
     figure = await to_thread.run_sync(lambda: context.inputs.stored_job(job_id).figure(name))
     if extension == "json":
         return JSONResponse(themed(figure))
-    image = await to_thread.run_sync(render, figure, extension, limiter=context.drawing_threads)
+    image = await context.drawing.run(render, figure, extension)
     return Response(image, media_type=IMAGE_TYPES[extension])
 
 

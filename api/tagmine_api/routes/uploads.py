@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-from anyio import to_thread
 from fastapi import APIRouter, File, Query, Response, UploadFile
 from pydantic import Field
 
@@ -69,7 +68,7 @@ async def upload_dataset(
         _source(sheet) if sheet else None for sheet in (form.samples, form.features)
     )
     arguments = (context.once(key), form.name, files, samples, features, options)
-    return await to_thread.run_sync(intake.add_dataset, *arguments, limiter=context.reading_threads)
+    return await context.reading.run(intake.add_dataset, *arguments)
 
 
 @datasets.get("/{upload_id}/tables/{name}.{extension}", response_class=Response)
@@ -87,9 +86,7 @@ async def upload_gene_sets(
     """Store gene sets, for `enrich`, `validate` and `tree`."""
     ontology = _source(form.ontology) if form.ontology else None
     arguments = (context.once(key), form.name, _source(form.file), ontology)
-    return await to_thread.run_sync(
-        intake.add_gene_sets, *arguments, limiter=context.reading_threads
-    )
+    return await context.reading.run(intake.add_gene_sets, *arguments)
 
 
 @transcriptomes.post("", status_code=201)
@@ -98,9 +95,7 @@ async def upload_transcriptome(
 ) -> TranscriptomeView:
     """Store transcripts, for `map_tags`."""
     arguments = (context.once(key), form.name, _source(form.file))
-    return await to_thread.run_sync(
-        intake.add_transcriptome, *arguments, limiter=context.reading_threads
-    )
+    return await context.reading.run(intake.add_transcriptome, *arguments)
 
 
 def _source(file: UploadFile) -> Source:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 class Paging(RequestModel):
     limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+    cursor: str | None = Field(None, pattern=r"^[0-9]{0,18}$")
     """The `next` of the page before."""
 
 

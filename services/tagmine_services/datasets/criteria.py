@@ -85,7 +85,9 @@ class JobCriterion(_Criterion):
     column: str
     op: Operator | None = None
     value: float | None = None
-    among: list[bool | int | float | str] | None = Field(None, alias="in")
+    among: list[bool | Annotated[int, Field(ge=-(2**53), le=2**53)] | float | str] | None = Field(
+        None, alias="in"
+    )
 
     @model_validator(mode="after")
     def _has_one_test(self) -> "JobCriterion":

@@ -1,6 +1,6 @@
 """The part of a dataset that a job works on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 
 from tagmine_core.arrays import Floats, Ints, Mask
 from tagmine_core.normalization import Normalization
-from tagmine_core.variability import most_variable
+from tagmine_core.variability import damped_logs, most_variable
 from tagmine_services.datasets.conditions import Conditions
 from tagmine_services.datasets.criteria import Criterion, JobTables
 from tagmine_services.datasets.dataset import Dataset
@@ -66,9 +66,15 @@ class Selection:
             raise InputError(msg)
         if select.top and select.top < len(rows):
             wider = cls(dataset, select, rows, names)
-            depths = wider.size_factors("total") if dataset.kind == "counts" else None
-            rows = rows[most_variable(wider.matrix, select.top, depths)]
+            rows = rows[most_variable(wider._comparable_columns(), len(rows), select.top)]
         return cls(dataset, select, rows, names)
+
+    def _comparable_columns(self) -> Iterator[Floats]:
+        """Yield values as they are, and counts as logarithms at equal depth."""
+        columns = (self.dataset.column(name)[self.rows] for name in self.sample_names)
+        if self.kind == "values":
+            return columns
+        return map(damped_logs, columns, self.size_factors("total"))
 
     @cached_property
     def matrix(self) -> Floats:

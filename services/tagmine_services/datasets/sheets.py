@@ -1,18 +1,23 @@
 """Looking things up in a dataset's sheets by the names that users type."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
-from tagmine_services.errors import InputError, listed
+from tagmine_services.errors import UnknownNameError, listed
+
+
+def spellings(names: Sequence[str]) -> Callable[[str], str | None]:
+    """Return what gives a name as `names` spells it, if letter case is the only difference."""
+    exact = set(names)
+    folded = Counter(name.casefold() for name in names)
+    unambiguous = {name.casefold(): name for name in names if folded[name.casefold()] == 1}
+    return lambda name: name if name in exact else unambiguous.get(name.casefold())
 
 
 def match_name(name: str, names: Sequence[str]) -> str | None:
-    """Return `name` as `names` spells it, if letter case is the only difference."""
-    if name in names:
-        return name
-    alike = [other for other in names if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else None
+    return spellings(names)(name)
 
 
 def sheet_column(sheet: pa.Table, name: str) -> pa.ChunkedArray:
@@ -24,14 +29,14 @@ def sheet_column(sheet: pa.Table, name: str) -> pa.ChunkedArray:
             f"There is no {axis} column {name!r} (the dataset has {listed(columns)}); "
             f"name one that exists, or upload a {axis}s sheet that has it."
         )
-        raise InputError(msg, column=name)
+        raise UnknownNameError(msg, column=name)
     return sheet.column(found)
 
 
 def known_samples(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
     """Return `wanted` as `names` spells them, or say which of them are not samples."""
-    found = {name: match_name(name, names) for name in wanted}
+    found = dict(zip(wanted, map(spellings(names), wanted), strict=True))
     if unknown := [name for name, match in found.items() if match is None]:
         msg = f"There is no sample {listed(unknown)}; choose among {listed(names)}."
-        raise InputError(msg, column=unknown[0])
+        raise UnknownNameError(msg, column=unknown[0])
     return list(dict.fromkeys(match for match in found.values() if match is not None))

@@ -43,7 +43,7 @@ class JobView(BaseModel):
 
 
 class JobFilter(Paging):
-    state: State | None = None
+    state: Literal[State, ""] | None = None
     reference: str | None = None
     batch: str | None = None
 
@@ -76,7 +76,7 @@ def locked(connection: sa.Connection, project: str, job_id: str) -> Row:
 
 
 def page(db: Database, project: str, wanted: JobFilter) -> Page[JobView]:
-    values = wanted.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+    values = {name: value for name, value in wanted if value and name not in Paging.model_fields}
     return newest_first(db, _VIEWS.filter_by(project=project, **values), wanted, _view)
 
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.callbacks.hosts import require_listed
 from tagmine_services.database.schema import batches, jobs, needs, new_id, uploads
-from tagmine_services.errors import InputError, ServiceError, TooManyError
+from tagmine_services.errors import InputError, ServiceError, TooManyError, UnknownNameError
 from tagmine_services.jobs import queue, records, references
 from tagmine_services.jobs.broker import Broker
 from tagmine_services.jobs.planning import CHECK, Plan, planned
@@ -116,9 +116,21 @@ def _plan(
             awaited.add(key)
     if not awaited:
         return planned(request, inputs)
-    if awaited == {"k"}:
-        planned(with_k(request, STAND_IN_K), inputs)  # any other fault is known already
+    if "dataset" not in awaited:
+        _check_early(request, inputs, awaited)
     return Plan(request, [CHECK])
+
+
+def _check_early(request: Request, inputs: StoredInputs, awaited: set[str]) -> None:
+    """Refuse now what will be wrong whatever the jobs that are awaited find."""
+    trial = with_k(request, STAND_IN_K) if "k" in awaited else request
+    if "job" in awaited:
+        trial = trial | {"select": {"samples": request["select"].get("samples")}}
+    try:
+        planned(trial, inputs)
+    except ServiceError as error:
+        if awaited == {"k"} or isinstance(error, UnknownNameError):
+            raise
 
 
 def _require_gift(key: str, analysis: str) -> None:
@@ -136,14 +148,10 @@ def _insert(
     if n_open + len(drafts) > limits().max_queued_jobs:
         raise TooManyError(limits().passed("max_queued_jobs", "unfinished jobs in a project"))
 
-    siblings = {draft.id for draft in drafts}
+    siblings = {draft.id: draft.plan.request for draft in drafts}
     for draft in drafts:
         request = draft.plan.request
-        needed = {
-            value.removeprefix("@"): value.removeprefix("@") in siblings
-            or _is_awaited(connection, project, key, value)
-            for key, value in references.mentions(request)
-        }
+        needed = _needs(connection, project, request, siblings)
         waits = any(needed.values())
         row = {"id": draft.id, "project": project, "batch": batch, "name": draft.name}
         stage = "waiting for other jobs" if waits else "queued"
@@ -157,14 +165,27 @@ def _insert(
             queue.add(connection, project, draft.id, rank, draft.plan.steps)
 
 
-def _is_awaited(connection: sa.Connection, project: str, key: str, value: str) -> bool:
-    """Say whether the thing named is a job that has yet to end. Refuse one that cannot be used."""
-    if references.names_upload(key, value):
-        if connection.scalar(_SHELF_OF, {"project": project, "id": value}) != _SHELVES[key].name:
-            raise _SHELVES[key].missing(value)
-        return False
-    state = records.locked(connection, project, value).state
-    if state in ("failed", "cancelled"):
-        msg = f"`{key}` names the {state} job {value!r}; name one that can succeed."
-        raise InputError(msg)
-    return bool(state != "succeeded")
+def _needs(
+    connection: sa.Connection, project: str, request: Request, siblings: Mapping[str, Request]
+) -> dict[str, bool]:
+    """Return the ids of what a request uses, each with whether it is a job that has yet to end."""
+    needed: dict[str, bool] = {}
+    for key, value in references.mentions(request):
+        thing = value.removeprefix("@")
+        if references.names_upload(key, value):
+            if (
+                connection.scalar(_SHELF_OF, {"project": project, "id": thing})
+                != _SHELVES[key].name
+            ):
+                raise _SHELVES[key].missing(thing)
+            needed[thing] = False
+            continue
+        job = None if thing in siblings else records.locked(connection, project, thing)
+        if job and job.state in ("failed", "cancelled"):
+            msg = f"`{key}` names the {job.state} job {thing!r}; name one that can succeed."
+            raise InputError(msg)
+        needed[thing] = not job or job.state != "succeeded"
+        if references.WANTED[key] == "clustering":  # whose data may be selected again
+            for _, source in references.mentions(job.request if job else siblings[thing]):
+                needed.setdefault(source.removeprefix("@"), False)
+    return needed

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,12 +21,12 @@ class Caller:
     project: str
     key_id: str
     is_operator: bool
+    key_hash: str = field(repr=False)
 
 
-SERVER_KEY_HOLDER = Caller(DEFAULT_PROJECT, "server", is_operator=True)
-"""Whoever has the key that the server was started with, which is not in the database."""
-
-_VALID = sa.select(keys.c.project, keys.c.id, keys.c.is_operator).where(keys.c.revoked_at.is_(None))
+_VALID = sa.select(keys.c.project, keys.c.id, keys.c.is_operator, keys.c.hash).where(
+    keys.c.revoked_at.is_(None)
+)
 _BY_HASH = _VALID.where(keys.c.hash == sa.bindparam("hash"))
 
 
@@ -78,11 +78,14 @@ def overview(db: Database, project: str | None = None) -> list[dict[str, Any]]:
     return [row._asdict() for row in db.rows(query)]
 
 
+def server_key_holder(key: str) -> Caller:
+    """Return whoever has the key that the server was started with, which is not stored."""
+    return Caller(DEFAULT_PROJECT, "server", is_operator=True, key_hash=key_hash(key))
+
+
 def holder(db: Database, key: str) -> Caller | None:
     return next((Caller(*row) for row in db.rows(_BY_HASH, hash=key_hash(key))), None)
 
 
 def holder_by_id(db: Database, key_id: str) -> Caller | None:
-    if key_id == SERVER_KEY_HOLDER.key_id:
-        return SERVER_KEY_HOLDER
     return next((Caller(*row) for row in db.rows(_VALID.where(keys.c.id == key_id))), None)

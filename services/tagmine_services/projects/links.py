@@ -13,15 +13,16 @@ from tagmine_services.projects.keys import Caller, holder_by_id
 
 def token_for(db: Database, caller: Caller, subject: str, expires: int) -> str:
     claim = f"{caller.key_id}.{subject}.{expires}"
-    return f"{claim}.{_signature(db, caller.project, claim)}"
+    return f"{claim}.{_signature(db, caller, claim)}"
 
 
-def opened_by(db: Database, token: str) -> tuple[str, str]:
+def opened_by(db: Database, token: str, server: Caller) -> tuple[str, str]:
     """Return the project and the job or batch that a token opens."""
     claim, _, signature = token.rpartition(".")
-    caller = holder_by_id(db, claim.partition(".")[0])
+    key_id = claim.partition(".")[0]
+    caller = server if key_id == server.key_id else holder_by_id(db, key_id)
     if not caller or not hmac.compare_digest(
-        signature.encode(), _signature(db, caller.project, claim).encode()
+        signature.encode(), _signature(db, caller, claim).encode()
     ):
         msg = "This link is not valid; ask for a new one."
         raise ForbiddenError(msg)
@@ -32,6 +33,6 @@ def opened_by(db: Database, token: str) -> tuple[str, str]:
     return caller.project, subject
 
 
-def _signature(db: Database, project: str, claim: str) -> str:
-    [row] = db.rows(sa.select(projects.c.link_secret).where(projects.c.name == project))
-    return hmac.new(row.link_secret.encode(), claim.encode(), "sha256").hexdigest()
+def _signature(db: Database, caller: Caller, claim: str) -> str:
+    [(secret,)] = db.rows(sa.select(projects.c.link_secret).filter_by(name=caller.project))
+    return hmac.new(secret.encode(), f"{claim}.{caller.key_hash}".encode(), "sha256").hexdigest()

@@ -47,4 +47,7 @@ def table(db: Database, project: str, dataset_id: str, name: TableName) -> pa.Ta
     stored = DATASETS.table(db, project, dataset_id, name)
     if name != "matrix":
         return stored
-    return stored.add_column(0, "feature", blobs.get_table(db, dataset_id, "features").column(0))
+    header = "feature"
+    while header in stored.column_names:  # a sample may have that name
+        header += "_"
+    return stored.add_column(0, header, blobs.get_table(db, dataset_id, "features").column(0))

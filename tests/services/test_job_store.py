@@ -1,0 +1,60 @@
+"""The job store on its own: claims that overlap, and links."""
+
+import time
+
+import pytest
+
+from tagmine_core.progress import unreported
+from tagmine_services.database.migration import open_database
+from tagmine_services.datasets.simulated import simulated_counts
+from tagmine_services.errors import ForbiddenError
+from tagmine_services.jobs import events, execution, leases, queue, records, submission
+from tagmine_services.jobs.broker import Broker
+from tagmine_services.jobs.requests import REQUEST_MODELS
+from tagmine_services.projects import keys, links
+from tagmine_services.projects.idempotency import Once
+from tagmine_services.settings import Settings
+from tagmine_services.uploads import datasets
+from tests.support.work import QUICK
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def queued(request, tmp_path, postgres):
+    """A database with one job, and no workers."""
+    url = postgres.new_database() if request.param == "postgres" else None
+    settings = Settings(data_dir=tmp_path, database_url=url)
+    db = open_database(settings, upgrade=True)
+    keys.ensure_project(db, "default")
+    with db.writing() as connection:
+        dataset = datasets.packed("default", simulated_counts(), "counts").store(connection)
+    job = REQUEST_MODELS["cluster"](analysis="cluster", dataset=dataset, params=QUICK)
+    yield db, submission.submit_job(Once(db, "default", None), job, settings, Broker(settings))
+    db.engine.dispose()
+
+
+def test_only_the_latest_claim_is_stored_and_only_once(queued):
+    db, job = queued
+    first = queue.claim(db, lease_seconds=0.01)
+    assert queue.claim(db, lease_seconds=60) is None
+    time.sleep(0.05)
+    leases.sweep(db)
+    second = queue.claim(db, lease_seconds=60)
+
+    assert leases.renew(db, first.shard, first.attempt, 0, 60) is None
+    execution.compute(db, first, unreported).store(db)
+    assert records.get(db, "default", job).state == "running"
+
+    outcome = execution.compute(db, second, unreported)
+    outcome.store(db)
+    outcome.store(db)
+    [event] = events.page(db, "default", events.EventPaging()).items
+    assert (event.type, records.get(db, "default", job).attempts) == ("job.succeeded", 2)
+
+
+def test_a_link_ends_when_the_servers_key_is_replaced(queued):
+    db, job = queued
+    old, new = keys.server_key_holder("old"), keys.server_key_holder("new")
+    token = links.token_for(db, old, job, int(time.time()) + 60)
+    assert links.opened_by(db, token, old) == ("default", job)
+    with pytest.raises(ForbiddenError):
+        links.opened_by(db, token, new)

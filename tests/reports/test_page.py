@@ -112,6 +112,8 @@ def test_a_large_table_is_cut_to_its_allowance():
     table = pa.table({f"s{column}": np.arange(50) for column in range(300)})
     shown = shown_table("wide", table, None, cells=2_000)
     assert (shown.shape, shown.whole_shape) == ((10, 200), (50, 300))
+    lists = pa.table({"genes": ["g" * 3_000_000] * 10})
+    assert shown_table("long", lists, None, cells=2_000).shape == (5, 1)
 
 
 def test_numbers_are_short_but_never_rounded_to_nothing():

@@ -9,6 +9,7 @@ from tagmine_services.datasets.symbols import symbol_column
 
 MOST_COLUMNS = 200
 MOST_CELLS = 1_000_000
+MOST_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def shown_table(name: str, table: pa.Table, features: pa.Table | None, cells: in
         table = _with_symbols(table, features)
     kept = table.select(range(min(table.num_columns, MOST_COLUMNS)))
     kept = kept.slice(0, min(cells, MOST_CELLS) // kept.num_columns)
+    while kept.nbytes > MOST_BYTES:  # a cell may list thousands of genes
+        kept = kept.slice(0, kept.num_rows // 2)
     kinds = kept.schema.types
     numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds]
     columns = [_texts(column) for column in kept.columns]

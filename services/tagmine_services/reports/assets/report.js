@@ -45,6 +45,8 @@ class Table {
     this.previous.onclick = () => this.show(this.start - this.pageSize);
     this.next.onclick = () => this.show(this.start + this.pageSize);
     this.save.onclick = () => this.saveRows();
+    block.querySelector("tbody").onclick = ({ target: cell }) =>
+      cell.classList.toggle("whole", cell.scrollWidth > cell.clientWidth);
     this.headers.forEach((header, index) => (header.onclick = () => this.sort(index)));
     this.filter();
   }

@@ -15,17 +15,8 @@ _MOST_CLUSTERS = 40
 def dot_plot(tests: pa.Table, significance: float) -> Figure:
     """Draw each cluster's best sets. `tests` is the table `enrichment`, best first."""
     significant = tests.filter(pc.field("q") < significance)
-    dots = significant if significant.num_rows else tests.slice(0, 10)
-    clusters = pc.unique(dots["cluster"])[:_MOST_CLUSTERS]
-    dots = dots.filter(pc.is_in(dots["cluster"], clusters))
-    each = int(np.clip(_MOST_SETS // len(clusters), 1, _MOST_PER_CLUSTER))
-    leading = [
-        name
-        for cluster in sorted(clusters.to_pylist())
-        for name in dots["set"].filter(pc.equal(dots["cluster"], cluster))[:each].to_pylist()
-    ]
-    place = pc.index_in(dots["set"], pa.array(leading))
-    dots = dots.append_column("place", place).filter(place.is_valid()).sort_by("place")
+    dots = _leading(significant if significant.num_rows else tests.slice(0, 10))
+    n_clusters = pc.count_distinct(dots["cluster"]).as_py()
 
     cluster = {"field": "cluster", "type": "ordinal", "title": "Cluster", "axis": {"labelAngle": 0}}
     gene_set = nominal("set", "Gene set", axis={"labelLimit": 420, "title": None, "grid": True})
@@ -42,7 +33,7 @@ def dot_plot(tests: pa.Table, significance: float) -> Figure:
             strength=-np.log10(dots["q"].to_numpy()),
         ),
         "mark": {"type": "circle", "opacity": 1},
-        "width": {"step": max(12, min(34, 440 // len(clusters)))},
+        "width": {"step": max(12, min(34, 440 // n_clusters))},
         "height": {"step": 20},
         "encoding": {
             "x": cluster,
@@ -59,6 +50,20 @@ def dot_plot(tests: pa.Table, significance: float) -> Figure:
     )
     caption = f"{shown} A larger dot has more genes; its colour shows the strength of the evidence."
     return Figure("Gene sets enriched in each cluster", caption, spec)
+
+
+def _leading(dots: pa.Table) -> pa.Table:
+    """Keep the rows of each cluster's best few sets, in the order of the clusters."""
+    clusters = pc.unique(dots["cluster"])[:_MOST_CLUSTERS]
+    dots = dots.filter(pc.is_in(dots["cluster"], clusters))
+    each = int(np.clip(_MOST_SETS // len(clusters), 1, _MOST_PER_CLUSTER))
+    leading = [
+        name
+        for cluster in sorted(clusters.to_pylist())
+        for name in dots["set"].filter(pc.equal(dots["cluster"], cluster))[:each].to_pylist()
+    ]
+    place = pc.index_in(dots["set"], pa.array(leading))
+    return dots.append_column("place", place).filter(place.is_valid()).sort_by("place")
 
 
 def labels(tests: pa.Table) -> list[str]:

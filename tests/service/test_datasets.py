@@ -75,8 +75,8 @@ def test_names_stay_text_in_every_format(http):
         return pd.read_csv(download(extension), sep=separator, dtype=str, keep_default_na=False)
 
     items = http.read(f"/v1/datasets/{dataset}/tables/matrix.json")["items"]
-    workbook = CalamineWorkbook.from_filelike(download("xlsx"), load_merged_cells=False)
-    sheet = workbook.get_sheet_by_index(0).to_python()
+    workbook = CalamineWorkbook.from_filelike(download("xlsx"))
+    sheet = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [item["feature"] for item in items] == AWKWARD_IDS
     assert pd.read_parquet(download("parquet"))["feature"].tolist() == AWKWARD_IDS
     assert read("tsv", "\t")["feature"].tolist() == AWKWARD_IDS

@@ -101,6 +101,12 @@ def test_one_answer_lists_every_fault():
     assert len(faults("gene,a" + "".join(f"\nG{row},-1" for row in range(50)))) == 20
 
 
+@pytest.mark.parametrize("row", ["bad,-1,2", "bad,x,2", "bad,,2", "bad,1.5,2", "bad,1"])
+def test_a_fault_names_its_row(row):
+    with pytest.raises(InputError, match=r"line 3.* row 'bad'"):
+        read(f"gene,a,b / G1,1,2 / {row}")
+
+
 def test_faults_far_down_have_the_right_lines():
     lines = ["gene,a,b", *(f"G{row},{row},1" for row in range(200_000))]
     lines[150_000], lines[150_010], lines[199_999] = "X,1,2,3", "", "Y,1,oops"

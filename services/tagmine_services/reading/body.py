@@ -37,8 +37,8 @@ class Block(NamedTuple):
 
 class _Parsed(NamedTuple):
     block: Block
-    too_long: list[tuple[int, int]]
-    """The line and the number of cells of each row that has more than the parser was told."""
+    too_long: list[tuple[int, str, int]]
+    """The line, first cell and number of cells of each row that has too many to be parsed."""
 
 
 @dataclass
@@ -57,8 +57,8 @@ class Body:
         n_cells = (self.grid.n_lines - SPARE_LINES) * self._n_columns
         require_within("cells", n_cells // 2, self.grid.file_name)  # up to half may be annotation
         for (lines, cells), too_long in self._parse_ahead(integers):
-            for line, n_cells in too_long[:MOST_FAULTS]:
-                faults.add(line, self._ragged("the row", n_cells))
+            for line, first, n_cells in too_long[:MOST_FAULTS]:
+                faults.add(line, self._ragged(first, n_cells))
             kept = self._are_data(Block(lines, cells), faults)
             if kept.any():
                 yield Block(lines[kept], cells if kept.all() else cells.filter(kept))
@@ -135,7 +135,8 @@ class Body:
         def skip(row: pa.csv.InvalidRow) -> str:
             skipped.append(row.number - 1)
             if not re.match(_COMMENT, row.text) and row.text.strip(self.grid.delimiter + " "):
-                too_long.append((line + row.number - 1, row.actual_columns))
+                first = row.text.partition(self.grid.delimiter)[0]
+                too_long.append((line + row.number - 1, first, row.actual_columns))
             return "skip"
 
         names = [str(column) for column in range(self._n_columns)]
@@ -175,12 +176,12 @@ class Body:
         skipped |= ragged[odd] & _mask(pc.match_substring_regex(rows, _COMMENT))
         faulty = ragged[odd] & ~skipped & (n_cells != self.fewest)
         for row in np.flatnonzero(faulty)[:MOST_FAULTS]:
-            named = f"the row {quoted(first[row].as_py())}"
-            faults.add(lines[odd][row], self._ragged(named, n_cells[row]))
+            faults.add(lines[odd][row], self._ragged(first[row].as_py(), n_cells[row]))
         odd[odd] = skipped | faulty
         return ~odd
 
-    def _ragged(self, row: str, n_cells: int) -> str:
+    def _ragged(self, first: str, n_cells: int) -> str:
+        row = f"the row {quoted(first)}"
         return f"{row} has {n_cells} cells for {self.width} columns; give it one for each"
 
 

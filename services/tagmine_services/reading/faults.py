@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import pyarrow as pa
+
+from tagmine_core.arrays import Ints
 from tagmine_services.errors import InputError
 
 MOST_FAULTS = 20
@@ -12,12 +15,16 @@ _LONGEST_QUOTE = 80
 class Faults:
     def __init__(self, file_name: str) -> None:
         self.file_name = file_name
-        self._found: list[dict[str, Any]] = []
+        self._found: list[tuple[int, str | None, str]] = []
+        self._rows: list[tuple[Ints, pa.ChunkedArray]] = []
+
+    def name_rows(self, lines: Ints, ids: pa.ChunkedArray) -> None:
+        """Give the ids of these lines, which a fault in one of their cells then cites."""
+        self._rows.append((lines, ids))
 
     def add(self, line: int, problem: str, column: str | None = None) -> None:
         """Record a `problem`: a clause that gives the cause, then the remedy."""
-        place = f"line {line}" + (f", column {quoted(column)}" if column else "")
-        self._found.append({"detail": f"{place}: {problem}", "line": int(line), "column": column})
+        self._found.append((int(line), column, problem))
 
     def __len__(self) -> int:
         return len(self._found)
@@ -27,7 +34,8 @@ class Faults:
             raise self.error()
 
     def error(self) -> InputError:
-        errors = sorted(self._found, key=lambda fault: fault["line"])[:MOST_FAULTS]
+        found = sorted(self._found, key=lambda fault: fault[0])[:MOST_FAULTS]
+        errors = [self._described(*fault) for fault in found]
         detail = "; also ".join(fault["detail"] for fault in errors[:_IN_DETAIL])
         if len(errors) > _IN_DETAIL:
             detail += f"; `errors` lists {len(errors) - _IN_DETAIL} more"
@@ -38,6 +46,14 @@ class Faults:
             column=first["column"],
             errors=errors,
         )
+
+    def _described(self, line: int, column: str | None, problem: str) -> dict[str, Any]:
+        place = f"line {line}"
+        if column:
+            ids = (ids.filter(lines == line).to_pylist() for lines, ids in self._rows)
+            place += "".join(f", row {quoted(found[0].strip())}" for found in ids if found)
+            place += f", column {quoted(column)}"
+        return {"detail": f"{place}: {problem}", "line": line, "column": column}
 
 
 def quoted(cell: str) -> str:

@@ -106,6 +106,7 @@ def _read_frame(columns: Columns) -> Frame:
     numbers: Numbers = np.empty((len(columns.measured), grid.n_lines), np.int32)
     lines, texts, n_rows = [], [], 0
     for block in body.blocks(faults, columns.measured if columns.starts_whole else ()):
+        faults.name_rows(block.lines, block.cells.column(columns.ids))
         part = reader.read(block)
         if part.dtype.itemsize > numbers.dtype.itemsize:
             numbers, narrow = np.empty(numbers.shape), numbers[:, :n_rows]

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
+import pyarrow as pa
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
@@ -43,6 +44,7 @@ def create_app(settings: Settings, db: Database, server_key: str) -> FastAPI:
         lanes = {"reading": Lane(2), "checking": Lane(4), "drawing": Lane(2)}
         app.state.backend = Backend(settings, db, Broker(settings), Watcher(db), server, **lanes)
         courier = asyncio.create_task(deliver_forever(db, settings))
+        await asyncio.to_thread(pa.array, [0])  # Arrow loads pandas now, not in the first upload
         yield
         courier.cancel()
 

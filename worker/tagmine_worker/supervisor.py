@@ -45,7 +45,7 @@ def supervise(settings: Settings, db: Database, concurrency: int) -> None:
     """Run workers until SIGTERM or Ctrl-C, and then hand their work back."""
     with ExitStack() as cleanup:
         db.engine.dispose()  # a connection must not be shared across a fork
-        if settings.warm_up and (compiler := warm_up()):
+        if compiler := warm_up(kernels=settings.warm_up):
             cleanup.callback(end_child, compiler)
         signals: list[int] = []
         for stop in (signal.SIGTERM, signal.SIGINT):

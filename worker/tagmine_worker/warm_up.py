@@ -7,6 +7,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import platformdirs
+import pyarrow as pa
 
 import tagmine_core
 from tagmine_services.analyses.registry import ANALYSES
@@ -17,12 +18,14 @@ from tagmine_worker.processes import start_child
 log = logging.getLogger("tagmine.worker")
 
 
-def warm_up() -> BaseProcess | None:
-    """Load the usual kernels for the workers to inherit, or else start compiling them all."""
-    if _marker().exists():
+def warm_up(*, kernels: bool) -> BaseProcess | None:
+    """Load what jobs usually need, for the workers to inherit, or else start compiling it."""
+    pa.array([0])  # Arrow loads pandas at its first use
+    if kernels and not _marker().exists():
+        return start_child(_compile_when_idle)
+    if kernels:
         example_bench()
-        return None
-    return start_child(_compile_when_idle)
+    return None
 
 
 def compile_kernels() -> None:

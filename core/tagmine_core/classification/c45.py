@@ -40,14 +40,15 @@ class Tree:
     """The leaf of each query."""
 
 
-def predict(task: Task) -> Iterator[Floats]:
+def predict(task: Task) -> Floats:
     """Give each query the class shares of its leaf, as if no row had been held out.
 
     A fold that holds out more of a class trains on less of it. Uncorrected, trees without a split
     would thus rank the folds backwards, and score an AUC as low as 0.43 on noise.
     """
-    for tree in trees(task):
-        yield log_shares(tree.counts[tree.reached] * task.class_sizes / tree.counts[0])
+    pairs = [(tree.counts.take(tree.reached, axis=0), tree.counts[:1]) for tree in trees(task)]
+    leaves, roots = map(np.array, zip(*pairs, strict=True))
+    return log_shares(leaves * task.class_sizes / roots)
 
 
 def trees(task: Task) -> Iterator[Tree]:

@@ -125,7 +125,7 @@ class CrossValidation:
         for repeat in islice(cycle(evidence), max(BOOTSTRAP_BATCHES, len(evidence))):
             weights = rng.exponential(size=(ROUNDS_PER_BATCH, n_groups))[:, self.groups]
             scores.append(measure(metric, repeat, self.labels, positive, weights))
-        low, high = np.quantile(scores, [0.025, 0.975])
+        low, high = np.quantile(scores, [0.025, 0.975]).round(12)
         return float(low), float(high)
 
     @cached_property

@@ -10,6 +10,8 @@ Scaling = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 # KStar and C4.5 take values that are closer than this for equal.
 TIE = 1e-5
+# A column that varies by less than this share of its size is constant, but for rounding.
+ROUNDING = 1e-12
 
 
 def unscaled(train: Floats, queries: Floats) -> tuple[Floats, Floats]:
@@ -30,8 +32,7 @@ def within_one(train: Floats, queries: Floats) -> tuple[Floats, Floats]:
 def _rescaled(
     train: Floats, queries: Floats, centre: Floats, unit: Floats
 ) -> tuple[Floats, Floats]:
-    # A column that is constant, but for rounding, says nothing and becomes 0.
-    unit = np.where(unit > 1e-12 * np.abs(centre), unit, np.inf)
+    unit = np.where(unit > ROUNDING * np.abs(centre), unit, np.inf)
     return (train - centre) / unit, (queries - centre) / unit
 
 
@@ -46,7 +47,7 @@ def in_row_space(train: Floats, queries: Floats) -> tuple[Floats, Floats]:
 
 
 def magnification(train: Floats) -> Floats:
-    """Return the power of two that makes each column at least a thousand ties wide."""
+    """Return the power of two that makes each varying column at least a thousand ties wide."""
     spread = np.ptp(train, axis=0)
-    shortfall = 1000 * TIE / np.where(spread > 1e-100, spread, 1)
+    shortfall = 1000 * TIE / np.where(spread > ROUNDING * np.abs(train[0]) + 1e-100, spread, 1)
     return np.asarray(2 ** np.ceil(np.log2(np.maximum(shortfall, 1))))

@@ -118,6 +118,13 @@ def test_tiny_units_are_not_mistaken_for_ties(predict):
     assert np.mean(found.argmax(axis=1) == labels[:50]) > 0.85
 
 
+@pytest.mark.parametrize("predict", [kstar.predict, c45.predict])
+def test_rounding_errors_are_not_mistaken_for_differences(predict):
+    labels = np.arange(20) % 2
+    rows = 3 + 1e-15 * labels[:, None]
+    np.testing.assert_allclose(probabilities(predict, rows, labels, rows), 0.5)
+
+
 def plain_perceptron(train, labels, queries, epochs):
     rng = np.random.default_rng(0)
     order = rng.permutation(len(train))

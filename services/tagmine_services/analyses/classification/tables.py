@@ -90,7 +90,8 @@ def rules(problem: Problem, tree: Sequence[Branch], attributes: Sequence[str]) -
 
 def worded(condition: Condition, attributes: Sequence[str]) -> str:
     sign = ">" if condition.is_above else "<="
-    return f"{attributes[condition.attribute]} {sign} {condition.threshold:.6g}"
+    digits = ".6g" if abs(condition.threshold) < 1e6 else ".0f"
+    return f"{attributes[condition.attribute]} {sign} {condition.threshold:{digits}}"
 
 
 def _names(problem: Problem, labels: Ints) -> pa.Array:

@@ -46,7 +46,7 @@ def log_cpm(counts: Floats, sizes: Floats, prior_count: float = 2.0) -> Floats:
     The prior count grows with the library, so a zero has the same value in every library.
     """
     priors = prior_count * sizes / sizes.mean()
-    values = counts + priors
+    values: Floats = counts + priors
     values *= 1e6 / (sizes + 2 * priors)
     np.log2(values, out=values)
     return values

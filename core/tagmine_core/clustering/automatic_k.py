@@ -69,6 +69,10 @@ def likelihood_curve(
         for step in merged_down(sample, len(ks) + FEWEST_SPARE_CLUSTERS, 1, rng, progress)
     ]
     log_likelihood, entropy, dispersion = np.array(scores)[-ks].T.copy()
+    # Cox and Reid's adjustment for the fitted levels, without which a lower dispersion flatters.
+    # Two columns cannot tell dispersion from clusters, and there it would explain them all away.
+    if n_columns > 2:
+        log_likelihood += np.log1p(np.outer(dispersion, sample.matrix.mean(axis=1))).sum(axis=1) / 2
     n_priced = max(n_rows, LEAST_PRICED_CELLS // n_columns)
     bics = np.array([bic(log_likelihood[k - 1], k, n_priced, n_columns) for k in ks])
     _, last = _slopes(log_likelihood)
@@ -83,12 +87,14 @@ def chosen_k(
     """Average the passes, and choose a k within the limits."""
     curve = LikelihoodCurve(*np.mean([list(vars(curve).values()) for curve in curves], axis=0))
     ks = np.arange(len(curve.score))[:k_max] + 1
-    ks = ks[min(k_min, len(ks)) - 1 :]
+    first, last = _slopes(curve.log_likelihood)
+    price = _bic_price(curve.log_likelihood, curve.bic)
+    # The ICL takes overlapping clusters for one, however much they gain.
+    is_mixed = SLOPE_FACTOR * last > price or first > SLOPE_FACTOR * price
+    ks = ks[min(max(k_min, 2 if is_mixed else 1), len(ks)) - 1 :]
     bic_k, icl_k, scored_k = (
         int(ks[scores[ks - 1].argmin()]) for scores in (curve.bic, curve.icl, curve.score)
     )
-    first, last = _slopes(curve.log_likelihood)
-    price = _bic_price(curve.log_likelihood, curve.bic)
     elbow = _last_elbow(curve.log_likelihood, price)
     if elbow == bic_k and (SLOPE_FACTOR * abs(last) <= price or bic_k == icl_k):
         return ChosenK(elbow, bic_k, False, replace(curve, score=curve.bic))
@@ -100,8 +106,7 @@ def chosen_k(
     # A curve that hardly bends has more distinct clusters than were tried, so `last` is no floor.
     if last > price and first < LEAST_BEND * last:
         return ChosenK(icl_k, bic_k, True, replace(curve, score=curve.icl))
-    # A continuum is not one cluster, and its scores form a wide, uneven trough: take the middle.
-    ks = ks[ks >= min(2, ks[-1])]
+    # The scores of a continuum form a wide, uneven trough: take its middle.
     middle = float(ks @ softmax(-curve.score[ks - 1] / last))
     return ChosenK(round(middle), bic_k, True, curve)
 

@@ -20,7 +20,7 @@ SETTLING_ROWS = 16_000
 SEARCH_ROWS_PER_CLUSTER = 50
 FEWEST_SPARE_CLUSTERS = 4
 MOST_SPARE_CLUSTERS = 16
-STEPS_PER_MERGE = 2
+SETTLED_CHANGE = 0.01
 TRIAL_STEPS = 8
 MOST_STEPS = 32
 LEAST_GAIN_PER_ROW = 1e-5
@@ -78,9 +78,12 @@ def merged_down(
     mixture = Mixture.of_labels(data.matrix, labels, n_first)
     rows = list(blocks(data.matrix))
     for k in tracked(range(n_first, n_last - 1, -1), progress):
-        for _ in range(STEPS_PER_MERGE):
-            step = mixture.step(rows)
-            mixture = step.improved
+        step = mixture.step(rows)
+        # With few columns the dispersion is slow to settle, and until it has, fits do not compare.
+        for _ in range(MOST_STEPS):
+            step = step.improved.step(rows)
+            if abs(step.improved.dispersion / step.mixture.dispersion - 1) < SETTLED_CHANGE:
+                break
         yield step
         if k > n_last:
             mixture = step.merged()

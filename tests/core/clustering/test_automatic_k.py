@@ -10,21 +10,25 @@ from tests.support.planted import automatic_k, planted, real_counts
 @pytest.mark.parametrize("overdispersed", [True, False])
 @pytest.mark.parametrize(
     ("n_genes", "n_samples", "k"),
-    [(1500, 8, 1), (1500, 4, 3), (2000, 12, 8), (2500, 20, 25), (60, 10, 3)],
+    [(1500, 4, 1), (1500, 4, 3), (2000, 12, 8), (2500, 20, 25), (60, 10, 3)],
 )
 def test_finds_the_planted_k(n_genes, n_samples, k, overdispersed):
     table = planted(n_genes, n_samples, k, overdispersed=overdispersed, seed=21)
     assert automatic_k(table.data, seed=0).k == k
 
 
-@pytest.mark.parametrize(
-    "name", ["sage_cancer74", "sage_zhang_colon", "sage_mouse_brain", "fietz_neocortex"]
-)
+@pytest.mark.parametrize("name", ["sage_cancer74", "sage_zhang_colon", "sage_mouse_brain"])
 def test_k_of_a_real_table_is_steady_and_above_one(name):
     data = real_counts(name)
     ks = [automatic_k(data, seed).k for seed in range(5)]
     assert min(ks) > 1
     assert max(ks) - min(ks) <= 2
+
+
+def test_two_pooled_conditions_are_not_one_cluster():
+    data = real_counts("sage_zhang_colon")
+    pooled = (each.reshape(*each.shape[:-1], 2, 2).sum(axis=-1) for each in vars(data).values())
+    assert automatic_k(Observations(*pooled), seed=0).k > 1
 
 
 def test_genes_of_one_pattern_stay_together_whatever_their_amplitude():

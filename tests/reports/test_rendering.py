@@ -1,4 +1,5 @@
 from contextlib import closing
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -39,6 +40,27 @@ def test_forty_clusters_get_forty_colours_and_the_title_stays_text():
     svg = render(bars(inline(x=range(40), y=1)), "svg").decode()
     assert len({colour for colour in CATEGORIES if colour in svg}) == 40
     assert "&lt;/svg&gt; &amp; co" in svg
+
+
+def test_a_busy_figure_gets_a_coarser_png_to_stay_small():
+    x, y = np.random.default_rng(0).random((2, 1_500))
+    encoding = {"x": quantitative("x", None), "y": quantitative("y", None), "order": {"value": 0}}
+    mark = {"type": "line", "strokeWidth": 0.3}
+    spec = {
+        "data": inline(x=x, y=y),
+        "mark": mark,
+        "encoding": encoding,
+        "width": 900,
+        "height": 600,
+    }
+    assert 1_000_000 < len(render(Figure("", "", spec), "png")) <= 2_000_000
+
+
+def test_a_large_svg_sheds_its_spoken_labels_and_keeps_its_marks():
+    figure = bars(inline(x="long" * 500, y=np.ones(1_000)))
+    svg = render(figure, "svg")
+    assert len(svg) < 2_000_000
+    assert len(ElementTree.fromstring(svg).findall(".//{*}path")) >= 1_000
 
 
 def test_a_spec_cannot_fetch_data(service):

@@ -21,7 +21,8 @@ class Converter:
         self._turn = threading.Lock()
         self._helper: subprocess.Popen[bytes] | None = None
 
-    def call(self, function: str, *arguments: Any, **options: Any) -> str | bytes:
+    def call(self, function: str, *arguments: Any, **options: Any) -> bytes:
+        """Return what a function of vl-convert gives, with text as UTF-8."""
         with self._turn:
             if self._helper is None or self._helper.poll() is not None:
                 self._helper = subprocess.Popen(
@@ -42,7 +43,7 @@ class Converter:
                 raise UnavailableError("The figure renderer stopped; ask again.") from error
         if isinstance(answer, ValueError):
             raise ServiceError(f"The figure could not be drawn: {answer}") from answer
-        return answer
+        return answer.encode() if isinstance(answer, str) else answer
 
     def close(self) -> None:
         if self._helper is not None:

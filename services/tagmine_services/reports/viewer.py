@@ -19,7 +19,7 @@ def viewer_script() -> str:
         with suppress(OSError):
             return kept.read_text("utf-8")
         with closing(Converter()) as converter:
-            script = str(converter.call("javascript_bundle"))
+            script = converter.call("javascript_bundle").decode()
         with suppress(OSError):  # a container's home may be read-only
             kept.parent.mkdir(parents=True, exist_ok=True)
             draft = kept.with_suffix(f".{os.getpid()}")

@@ -130,11 +130,11 @@ def agreement(name, condition, covariate, which):
 
 
 def false_discoveries():
-    for replicates, log_mean in [(2, 4), (3, 4), (3, 1), (10, 4), (30, 1)]:
+    for replicates, log_mean in [(2, 4), (3, 4), (3, 1), (10, 4), (30, 1), (2, -1)]:
         counts, groups, changed = two_groups(20_000, replicates, log_mean=log_mean, dispersion=0.05)
         hits = called(analyse(content_of(counts, samples={"group": groups})))
         false = 1 - changed[hits].mean()
-        what = f"False calls of nb_glm, {replicates} a group, median count {np.exp(log_mean):.0f}"
+        what = f"False calls of nb_glm, {replicates} a group, median count {np.exp(log_mean):.2g}"
         met = stats.binomtest((hits & ~changed).sum(), hits.sum(), 0.05, "greater").pvalue > 0.05
         yield Measurement(what, f"{false:.1%} of {hits.sum():,}", "5%, within chance", bool(met))
 

@@ -114,7 +114,7 @@ def test_a_covariate_takes_away_a_batch_effect(test):
     content = content_of(counts, samples={"group": "A" * 10 + "B" * 10, "batch": batch})
     options = {"condition": "group", "test": test, "normalization": "none"}
     assert run(content, **options).summary["n_significant"] >= 35
-    assert run(content, covariates=["batch"], **options).summary["n_significant"] <= 1
+    assert run(content, covariates="batch", **options).summary["n_significant"] <= 1
 
 
 def test_numbers_are_labels_when_they_recur_and_otherwise_quantities():

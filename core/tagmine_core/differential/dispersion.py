@@ -23,6 +23,9 @@ LEAST_NEIGHBOURS = 100
 LEAST_WIDTH = 0.5
 # A mean below this is a fitted zero, which says nothing about the variance.
 FITTED_ZERO = 1e-4
+# Nor does a row of one repeated count, if that is larger than this.
+LARGEST_CHANCE_TIE = 5
+ROUNDING_VARIANCE = 1 / 12
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ def estimate_variation(comparison: Comparison, progress: Progress) -> Variation:
     def fit_block(counts: Floats, trend: Floats) -> tuple[Floats, ...]:
         fit = model.fit(counts, trend)
         df = model.design.residual_df_of((counts > 0) | (fit.means > FITTED_ZERO))
+        df[(counts == counts[0]).all(axis=0) & (counts[0] > LARGEST_CHANCE_TIE)] = 0
         rates = model.group_rates(fit, comparison.compared)
         return rates, model.deviance(counts, fit.means, trend), df
 
@@ -94,7 +98,10 @@ def estimate_variation(comparison: Comparison, progress: Progress) -> Variation:
     by_window = _trend(model, counts, windows, between(progress, 0, 0.3))
     trend = np.exp(windows.spread(np.log(by_window)))
     rates, deviance, df = in_blocks(fit_block, between(progress, 0.3, 1), counts, trend)
-    prior_scale, prior_df = _prior(deviance, df, windows)
+    # Small counts often tie. Their deviance is then all but zero, and its logarithm so extreme
+    # that the features would seem to have nothing in common.
+    by_rounding = df * ROUNDING_VARIANCE / np.maximum(mean_count + trend * mean_count**2, 1)
+    prior_scale, prior_df = _prior(np.maximum(deviance, by_rounding), df, windows)
     scale = (prior_df * prior_scale + deviance) / (prior_df + df)
     # Replicates cannot agree better than sampling allows. Capping the trend keeps this floor up
     # for rows of mostly zeros, whose deviance understates their variance.

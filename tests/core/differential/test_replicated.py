@@ -156,3 +156,25 @@ def test_chance_of_separation_equals_enumeration():
         if not set(picks[:2]) & set(picks[2:])
     )
     assert chance_of_separation(posterior[..., None], np.arange(5) < 2) == pytest.approx([expected])
+
+
+@pytest.mark.parametrize("spread", [0, 1e-3, 1e-2])
+def test_tied_counts_in_libraries_of_like_size_cost_no_power(spread):
+    rng = np.random.default_rng(0)
+    groups, changed = np.array([0, 0, 1, 1]), np.arange(4000) % 10 == 0
+    means = rng.lognormal(1.5, 0.7, (4000, 1)) * 12.0 ** np.outer(changed, groups)
+    counts = rng.poisson(rng.gamma(20, means / 20))
+    seen, sizes = counts.any(axis=1), 1e5 * (1 + spread * np.arange(4))
+    called = benjamini_hochberg(outcome_of("nb_glm", counts[seen], sizes, groups).p) < 0.05
+    assert called[changed[seen]].mean() > 0.9
+    assert 1 - changed[seen][called].mean() < 0.075
+
+
+def test_constant_rows_cost_the_others_no_power():
+    counts, groups, _ = two_groups(2000, 2, dispersion=0.05)
+    counts = counts[counts.any(axis=1)]
+    sizes = counts.sum(axis=0)
+    counts, sizes = np.round(counts * sizes.min() / sizes), np.full(4, sizes.min())
+    padded = np.vstack([counts, np.tile(np.arange(10, 310)[:, None], 4)])
+    alone, among = (outcome_of("nb_glm", rows, sizes, groups).p for rows in (counts, padded))
+    assert np.sum(among < 0.005) > 0.9 * np.sum(alone < 0.005) > 50

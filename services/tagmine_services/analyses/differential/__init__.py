@@ -22,7 +22,7 @@ from tagmine_services.errors import InputError
 from tagmine_services.figures.differential import Changes, figures
 from tagmine_services.results.result import Result
 
-SPARSE_TOTAL = 10
+SPARSE_TOTAL = 8
 
 
 class Differential(Analysis[DifferentialParams]):

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from tagmine_core.differential.methods import TestName
 from tagmine_core.normalization import Normalization
@@ -32,6 +32,11 @@ class DifferentialParams(RequestModel):
     """How the depths of the libraries are evened out."""
     min_total: float | None = Field(None, ge=0)
     """Features with fewer counts than this in the compared samples are not tested. By default 0,
-    but 10 for `nb_glm` when most features have fewer than that, as in tables of SAGE tags."""
+    but 8 for `nb_glm` when most features have fewer than that, as in tables of SAGE tags."""
     fold: float = Field(2, ge=1, le=1000)
     """For `bayes`: the least fold change that counts as a change."""
+
+    @field_validator("covariates", mode="before", json_schema_input_type=str | list[str])
+    @classmethod
+    def _one_or_several(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given

@@ -7,6 +7,7 @@ from tagmine_core.differential.comparison import Outcome
 from tagmine_core.differential.methods import METHODS, TestName
 from tagmine_services.analyses.differential.layout import Layout
 from tagmine_services.analyses.differential.params import DifferentialParams
+from tagmine_services.analyses.enrich import CITATION as BENJAMINI_HOCHBERG
 from tagmine_services.errors import listed
 from tagmine_services.figures.differential import LEAST_PROBABILITY, MOST_Q
 
@@ -14,52 +15,59 @@ from tagmine_services.figures.differential import LEAST_PROBABILITY, MOST_Q
 _TESTS: dict[TestName, tuple[str, str]] = {
     "nb_glm": (
         "a negative-binomial generalised linear model",
-        "Lund SP et al. (2012). Statistical Applications in Genetics and Molecular Biology 11(5).",
+        "Lund SP et al. (2012). Detecting differential expression in RNA-sequence data using "
+        "quasi-likelihood with shrunken dispersion estimates. Statistical Applications in Genetics "
+        "and Molecular Biology 11(5):8.",
     ),
     "nb_exact": (
         "the exact negative-binomial test",
-        "Robinson MD, Smyth GK (2008). Biostatistics 9:321–332.",
+        "Robinson MD, Smyth GK (2008). Small-sample estimation of negative binomial dispersion, "
+        "with applications to SAGE data. Biostatistics 9:321–332.",
     ),
     "baggerly": (
         "the weighted t test of a beta-binomial model",
-        "Baggerly KA et al. (2003). Bioinformatics 19:1477–1483.",
+        "Baggerly KA et al. (2003). Differential expression in SAGE: accounting for normal "
+        "between-library variation. Bioinformatics 19:1477–1483.",
     ),
     "logistic": (
         "overdispersed logistic regression",
-        "Baggerly KA et al. (2004). BMC Bioinformatics 5:144.",
+        "Baggerly KA et al. (2004). Overdispersed logistic regression for SAGE: modelling "
+        "multiple groups and covariates. BMC Bioinformatics 5:144.",
     ),
     "log_linear": (
         "overdispersed log-linear regression",
-        "Lu J, Tomfohr JK, Kepler TB (2005). BMC Bioinformatics 6:165.",
+        "Lu J, Tomfohr JK, Kepler TB (2005). Identifying differential expression in multiple SAGE "
+        "libraries: an overdispersed log-linear model approach. BMC Bioinformatics 6:165.",
     ),
     "poisson_mixture": (
         "a Poisson mixture over each feature's libraries",
-        "Zuyderduyn SD (2007). BMC Bioinformatics 8:282.",
+        "Zuyderduyn SD (2007). BMC Bioinformatics.",
     ),
     "fisher": (
         "Fisher's exact test",
-        "Fisher RA (1935). Journal of the Royal Statistical Society 98:39–82.",
+        "Fisher RA (1935). The logic of inductive inference. "
+        "Journal of the Royal Statistical Society 98:39–82.",
     ),
     "chi_square": (
         "Pearson's chi-square test",
-        "Kal AJ et al. (1999). Molecular Biology of the Cell 10:1859–1872.",
+        "Kal AJ et al. (1999). Dynamics of gene expression revealed by comparison of serial "
+        "analysis of gene expression transcript profiles from yeast grown on two different carbon "
+        "sources. Molecular Biology of the Cell 10:1859–1872.",
     ),
     "audic_claverie": (
         "the test of Audic and Claverie",
-        "Audic S, Claverie JM (1997). Genome Research 7:986–995.",
+        "Audic S, Claverie JM (1997). The significance of digital gene expression profiles. "
+        "Genome Research 7:986–995.",
     ),
     "monte_carlo": (
         "a Monte Carlo test of 100,000 random deals of each feature's tags",
-        "Zhang L et al. (1997). Science 276:1268–1272.",
+        "Zhang L et al. (1997). Science.",
     ),
     "bayes": (
         "the posterior probability of a {fold:g}-fold change under a Beta(3, 3) prior",
-        "Lal A et al. (1999). Cancer Research 59:5403–5407.",
+        "Lal A et al. (1999). Cancer Research.",
     ),
 }
-_BENJAMINI_HOCHBERG = (
-    "Benjamini Y, Hochberg Y (1995). Journal of the Royal Statistical Society B 57:289–300."
-)
 
 
 def finding(summary: Mapping[str, Any], *, has_p: bool) -> str:
@@ -102,7 +110,7 @@ def methods(test: TestName, params: DifferentialParams, layout: Layout, *, has_p
 
 
 def citations(test: TestName, *, has_p: bool) -> list[str]:
-    return [_TESTS[test][1], *[_BENJAMINI_HOCHBERG] * has_p]
+    return [_TESTS[test][1], *[BENJAMINI_HOCHBERG] * has_p]
 
 
 def cautions(test: TestName, layout: Layout, outcome: Outcome, n_lopsided: int) -> Iterator[str]:

@@ -13,9 +13,11 @@ from tagmine_services.analyses.workbench import Workbench
 from tests.support.comparisons import codes_of, distance, sequenced
 from tests.support.data import content_of, real_table
 
-JOBS = {
+CORRECTIONS = {
     "correct_tags, em": (CorrectTags, {}),
     "correct_tags, screen": (CorrectTags, {"method": "screen"}),
+}
+MAPPINGS = {
     "map_tags": (MapTags, {"transcriptome": "cdna"}),
     "map_tags, one mismatch and bias": (
         MapTags,
@@ -44,19 +46,25 @@ def long_sage(n_tags):
     return library(codes[kept], counts[kept], 17), cdna
 
 
+def short_sage(n_tags):
+    """Return a library of 10-base tags. A million of them are nearly all that there can be."""
+    rng = np.random.default_rng(0)
+    codes = rng.choice(4**10, n_tags, replace=False)
+    return library(codes, np.minimum(rng.zipf(2, n_tags), 1000), 10), None
+
+
 def job(content, cdna, analysis, params):
     return Workbench(content, cdna=cdna).run(analysis, params)
 
 
-def growth():
-    inputs = long_sage(100_000), long_sage(1_000_000)
-    for name, request in JOBS.items():
+def growth(what, simulate, jobs):
+    inputs = simulate(100_000), simulate(1_000_000)
+    for name, request in jobs.items():
         small = cpu_seconds(partial(job, *inputs[0], *request))
-        large = cpu_seconds(partial(job, *inputs[1], *request), warm_up=False)
+        large = cpu_seconds(partial(job, *inputs[1], *request), runs=1)
         value = f"{small:.2f} s and {large:.2f} s: {large / small:.1f}x"
-        yield Measurement(
-            f"{name}: 100,000 and 1,000,000 tags", value, "under 15x", large < 15 * small
-        )
+        is_linear = large <= 12 * small
+        yield Measurement(f"{name}: 100,000 and 1,000,000 {what}", value, "linear", is_linear)
 
 
 def accuracy(n_draws=20):
@@ -74,5 +82,6 @@ def accuracy(n_draws=20):
 
 
 def run():
-    yield from growth()
+    yield from growth("17-base tags", long_sage, CORRECTIONS | MAPPINGS)
+    yield from growth("10-base tags", short_sage, CORRECTIONS)
     yield accuracy()

@@ -1,7 +1,6 @@
-"""Undoing sequencing errors, which turn a tag into a neighbour: a tag that differs in one base."""
+"""Undoing sequencing errors, and finding the tags that come from linkers."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import gammainc
@@ -9,9 +8,7 @@ from scipy.special import gammainc
 from tagmine_core.arrays import Floats, Ints, Mask
 from tagmine_core.progress import Progress, between, tracked
 from tagmine_core.tags.codes import find, letters_of, pack, substitutions
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from tagmine_core.tags.misreading import misreader, misreadings_to_rarer
 
 USUAL_ERROR_RATE = 0.01
 # Of the SAGE and LongSAGE protocols, by the length of their tags.
@@ -21,42 +18,24 @@ LEAST_PARENT_COUNT = 50
 SCREEN_LEVEL = 0.05
 
 
-def misreadings(codes: Ints, error_rates: Floats, progress: Progress) -> "csr_array[np.float64]":
-    """Return the chance that each of the ascending `codes` is read as each other.
-
-    `error_rates` has one for each position in the tag.
-    """
-    from scipy.sparse import csr_array
-
-    pairs, chances = [], []
-    for position, changed in substitutions(codes, len(error_rates)):
-        lower = np.flatnonzero(changed > codes)  # the matrix is symmetric
-        found, higher = find(codes, changed[lower])
-        pairs.append(np.array([lower[found], higher], dtype=np.int32))
-        chances.append(np.full(len(found), error_rates[position] / 3))
-        progress(position / len(error_rates))
-    half = csr_array((np.concatenate(chances), tuple(np.hstack(pairs))), shape=(len(codes),) * 2)
-    return csr_array(half + half.T)
-
-
 def correct_by_em(codes: Ints, counts: Floats, error_rates: Floats, progress: Progress) -> Floats:
     """Return the true counts that make one library's likeliest (Beissbarth et al. 2004).
 
     Only tags that were seen are candidates, so all `counts` are positive.
     """
-    misread = misreadings(codes, error_rates, between(progress, 0, 0.5))
+    misread = misreader(codes, error_rates, between(progress, 0, 0.5))
     # Errors that could have been many rare tags all show in the few that were seen. So the chance
     # of making a singleton is taken given that it was seen, by error or as a tag in its own right.
     taken = len(codes) / 4 ** len(error_rates)
-    seen = taken - (1 - taken) * np.expm1(-np.asarray(misread @ counts))
+    seen = taken - (1 - taken) * np.expm1(-misread(counts))
     boost = np.where(counts == 1, 1 / seen, 1)
-    lost = misread @ boost
+    lost = misread(boost)
     intact = np.maximum(1 - lost, 0.01)
     truth = counts
     for _ in tracked(range(EM_ROUNDS), between(progress, 0.5, 1)):
         sources = truth / (intact + lost)
-        surprise = counts / (intact * sources + boost * (misread @ sources))
-        truth, before = sources * (intact * surprise + misread @ (boost * surprise)), truth
+        surprise = counts / (intact * sources + boost * misread(sources))
+        truth, before = sources * (intact * surprise + misread(boost * surprise)), truth
         if np.abs(truth - before).max(initial=0) < 1e-6:
             break
     return np.where(truth < 1e-9 * counts, 0, truth)
@@ -79,9 +58,8 @@ def screen(codes: Ints, counts: Floats, error_rates: Floats, progress: Progress)
 
     After Akmaev and Wang (2004).
     """
-    misread = misreadings(codes, error_rates, progress).tocoo()
-    tag, neighbour = misread.coords
-    misread.data *= counts[neighbour] * (counts[neighbour] > counts[tag])
+    misread = misreadings_to_rarer(codes, counts, error_rates, progress)
+    misread.data *= counts[misread.indices]
     expected: Floats = np.asarray(misread.sum(axis=1))
     is_artefact = gammainc(counts, expected) > SCREEN_LEVEL
     # A neighbour may be an artefact too. Counts only move to more abundant tags, so this ends.

@@ -27,8 +27,11 @@ DESCRIPTIONS = {
     "none": "Sequencing errors were not corrected.",
 }
 CITATIONS = {
-    "em": ["Beissbarth T et al. (2004). Bioinformatics 20 Suppl 1:i31–i39."],
-    "screen": ["Akmaev VR, Wang CJ (2004). Bioinformatics 20:1254–1263."],
+    "em": [
+        "Beissbarth T et al. (2004). Statistical modeling of sequencing errors in SAGE libraries. "
+        "Bioinformatics 20 Suppl 1:i31."
+    ],
+    "screen": ["Akmaev VR, Wang CJ (2004). Bioinformatics."],
     "none": [],
 }
 

@@ -3,6 +3,7 @@ import pytest
 
 from tagmine_core.progress import unreported
 from tagmine_core.tags import correction
+from tagmine_core.tags.misreading import misreader
 from tests.support.comparisons import codes_of, distance, sequenced
 
 PAIR = codes_of(["AAAAAAAAAA", "AAAAAAAAAC"])
@@ -18,13 +19,15 @@ def screen(codes, counts, rate, length=10):
     return correction.screen(codes, counts, np.full(length, rate), unreported)
 
 
-def test_misreadings_are_the_pairs_that_differ_in_one_base():
+@pytest.mark.parametrize("n_draws", [150, 1500], ids=["sparse", "crowded"])
+def test_misreadings_go_to_the_tags_that_differ_in_one_base(n_draws):
     rng = np.random.default_rng(0)
-    letters = np.unique(rng.choice(list("ACGT"), (150, 5)), axis=0)
+    letters = np.unique(rng.choice(list("ACGT"), (n_draws, 5)), axis=0)
     rates = np.array([0.03, 0.06, 0.09, 0.12, 0.15])
     differs = letters[:, None] != letters
-    found = correction.misreadings(codes_of(["".join(row) for row in letters]), rates, unreported)
-    assert found.toarray() == pytest.approx((differs.sum(axis=2) == 1) * (differs @ rates) / 3)
+    chances, counts = (differs.sum(axis=2) == 1) * (differs @ rates) / 3, rng.random(len(letters))
+    misread = misreader(codes_of(["".join(row) for row in letters]), rates, unreported)
+    assert misread(counts) == pytest.approx(chances @ counts)
 
 
 def test_em_worked_example(monkeypatch):

@@ -17,7 +17,7 @@ from tagmine_services.results.result import Result
 
 Anchor = Annotated[str, StringConstraints(pattern="^[ACGTacgt]{4,8}$", to_upper=True)]
 
-GILCHRIST = "Gilchrist MA, Qin H, Zaretzki R (2007). BMC Bioinformatics 8:403."
+GILCHRIST = "Gilchrist MA, Qin H, Zaretzki R (2007). BMC Bioinformatics."
 MOSTLY_UNMAPPED = (
     "Few counts found a gene; check the species and strand of the transcriptome, and the anchor."
 )

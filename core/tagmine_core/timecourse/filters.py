@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from tagmine_core.arrays import Floats, Mask
 from tagmine_core.timecourse.series import Series
 
 FEWEST_GENES = 50
 PAPER_FEWEST_POINTS = 11
-STANDARD_ERRORS = 4
-"""How far above the noise a gene's variance has to stand."""
+STRAY_GENES = 0.5
+"""How many genes of pure noise are expected to pass the variance filter."""
 FEWEST_PATTERNS = 8
 
 
@@ -20,7 +21,7 @@ class Variation:
     sds: Floats
     """Each gene's standard deviation within the experiments, pooled."""
     noise_limit: float
-    """The standard deviation that noise alone hardly ever reaches."""
+    """The standard deviation that hardly any of the genes of pure noise reaches."""
 
 
 def has_enough_points(experiments: Sequence[Series], *, strict: bool) -> Mask:
@@ -38,7 +39,8 @@ def measure_variation(experiments: Sequence[Series]) -> Variation:
     """Compare the variance of each gene, which has no missing cell, with that of the noise.
 
     The noise is read off the median principal component, since the patterns that genes share
-    lie in the first few.
+    lie in the first few. Half the genes of pure noise fall below it, which tells their number:
+    the fewer there are, the lower the limit, and with none every gene passes.
     """
     centred = np.hstack([series.centred for series in experiments])
     freedom = centred.shape[1] - len(experiments)
@@ -46,5 +48,6 @@ def measure_variation(experiments: Sequence[Series]) -> Variation:
     rank, longer_side = sorted([len(centred), freedom])
     squares = np.linalg.eigvalsh(centred.T @ centred)[::-1]
     noise = max(squares[min(max(rank // 2, FEWEST_PATTERNS), rank - 1)], 0) / longer_side
-    cut = noise * (1 + STANDARD_ERRORS * np.sqrt(2 / freedom))
+    n_noisy = 2 * int(np.sum(variances < noise))
+    cut = noise * chdtri(freedom, STRAY_GENES / max(n_noisy, STRAY_GENES)) / freedom
     return Variation(np.sqrt(variances), float(np.sqrt(cut)))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
-from tagmine_core.timecourse.features import stima, zscores
+from tagmine_core.timecourse.features import gapless, stima, zscores
 from tagmine_core.timecourse.filters import has_enough_points, measure_variation
 from tagmine_core.timecourse.noise import measure_noise, noise_moments
 from tagmine_core.timecourse.period import find_period
@@ -115,3 +115,9 @@ def test_flat_genes_have_zero_features_and_a_zero_start_is_skipped():
     series = Series(np.arange(12.0), np.array([[0.1] * 12, [0.0] * 10 + [1, -1]]))
     assert not zscores(series)[0].any()
     np.testing.assert_allclose(np.linalg.norm(stima(series), axis=1), [0, 1])
+
+
+def test_weak_cycles_pass_the_variance_filter_where_no_gene_is_pure_noise():
+    times, values, _ = cycling(0, 3, n_genes=300, n_times=24, noise=0.7)
+    found = measure_variation(gapless([Series(times, values)]))
+    assert np.mean(found.sds > found.noise_limit) > 0.9

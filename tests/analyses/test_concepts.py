@@ -87,3 +87,10 @@ def test_forty_genes_high_together_are_one_concept():
     result = bench.run(Concepts, {"normalization": "none"})
     assert result.summary == {"n_concepts": 1, "cut": False}
     assert bench.run(Concepts, {"min_features": 41}).summary["n_concepts"] == 0
+
+
+def test_a_concept_that_holds_most_features_is_not_normalised_away():
+    counts = np.tile([200] * 5 + [10] * 7, (41, 1))
+    counts[-1] = 10_000 - counts[:-1].sum(axis=0)
+    [found] = Workbench(content_of(counts)).run(Concepts).tables["concepts"].to_pylist()
+    assert (found["n_features"], found["n_samples"]) == (40, 5)

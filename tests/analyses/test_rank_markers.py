@@ -77,3 +77,9 @@ def test_known_photoreceptor_genes_find_the_others():
     best = result.tables["candidates"]["id"].to_pylist()[:1500]
     assert result.summary["p_value"] == 0.01
     assert known["feature"][25:].isin(best).mean() > 0.4
+
+
+def test_flat_counts_share_no_pattern():
+    result = run(content_of(np.full((20, 4), 7), ids=IDS[:20]), IDS[:3])
+    assert result.summary["p_value"] == 1
+    assert result.tables["candidates"]["score"].to_pylist() == [0] * 17

@@ -37,7 +37,7 @@ def shapes(profiles: Floats) -> Floats:
     """Return unit rows, with the trends that most rows follow damped so that rarer ones count."""
     units = unit_rows(profiles)
     strengths, trends = np.linalg.eigh(units.T @ units)
-    damped = units @ trends / np.sqrt(strengths + strengths.mean())
+    damped = units @ trends / np.sqrt(strengths + (strengths.mean() or 1))
     lengths = np.linalg.norm(damped, axis=1, keepdims=True)
     return np.asarray(damped / np.where(lengths > 0, lengths, 1))
 

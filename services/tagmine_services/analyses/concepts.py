@@ -29,6 +29,10 @@ CUTS = {
     "max_minus": "its maximum less {share:.0%}",
     "top": "all but its top {share:.0%} of samples",
 }
+BECQUET = (
+    "Becquet C et al. (2002). Strong-association-rule mining for large-scale gene-expression data "
+    "analysis: a case study on human SAGE data. Genome Biology."
+)
 
 
 class ConceptsParams(RequestModel):
@@ -43,8 +47,9 @@ class ConceptsParams(RequestModel):
     """The fewest samples in a concept."""
     max_concepts: int = Field(100_000, ge=1, le=100_000)
     """The list stops here, and then holds the concepts with the most features."""
-    normalization: Normalization = "tmm"
-    """How counts are brought to equal depth."""
+    normalization: Normalization = "total"
+    """How counts are brought to equal depth. `tmm` assumes that most features do not change, and
+    would level a concept that holds most of them."""
 
 
 class Concepts(Analysis[ConceptsParams]):
@@ -102,7 +107,7 @@ class Concepts(Analysis[ConceptsParams]):
             tables=tables,
             figures={"concepts": concepts_figure(found, data.conditions(None))} if found else {},
             notes=notes,
-            citations=["Becquet C et al. (2002). Genome Biology 3:research0067."],
+            citations=[BECQUET],
         )
 
     def _concepts(self, found: list[Concept]) -> pa.Table:

@@ -11,6 +11,7 @@ from tagmine_core.arrays import Ints, Mask
 from tagmine_core.patterns.rules import Rules, class_rules
 from tagmine_core.progress import Progress
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.enrich import CITATION as BENJAMINI_HOCHBERG
 from tagmine_services.datasets.criteria import Criterion
 from tagmine_services.errors import InputError, listed
 from tagmine_services.figures.patterns import rules_figure
@@ -19,6 +20,10 @@ from tagmine_services.results.result import Result
 
 MOST_CLASSES = 100
 MOST_RULES = 100_000
+AGRAWAL = (
+    "Agrawal R, Srikant R (1994). Fast algorithms for mining association rules. "
+    "Proceedings of the 20th VLDB Conference, 487–499."
+)
 
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^&]*$")]
 
@@ -66,8 +71,8 @@ class AssociationRules(Analysis[RulesParams]):
 
     def run(self, progress: Progress) -> Result:
         classes, labels, _ = self._labelled
-        params = self.params
-        found = class_rules(self._meets(), labels, params.min_support, MOST_RULES // len(classes))
+        params, most = self.params, MOST_RULES // len(classes)
+        found = class_rules(self._meets(), labels, params.min_support, most, progress)
         table = self._table(found)
         n_significant = int(np.count_nonzero(table["q"].to_numpy() < 0.05))
         notes = [
@@ -87,7 +92,7 @@ class AssociationRules(Analysis[RulesParams]):
             tables={"rules": table},
             figures={"rules": rules_figure(table)} if len(table) else {},
             notes=notes if found.is_cut else [],
-            citations=["Agrawal R, Srikant R (1994). Proceedings of VLDB 20:487–499."],
+            citations=[AGRAWAL, BENJAMINI_HOCHBERG],
         )
 
     @cached_property

@@ -27,7 +27,7 @@ rng = np.random.default_rng(8)
 def counts_of(genes, samples):
     """Return negative-binomial counts, whose dispersion falls as expression rises."""
     responses = np.array([LOG2_RESPONSES[pattern] for pattern in genes["pattern"]])
-    responses = responses * rng.uniform(0.9, 1.1, (len(genes), 1))
+    responses = responses * rng.uniform(0.6, 1.4, (len(genes), 1))
     batches = rng.normal(0, 0.15, (len(genes), len(BATCHES)))
     log2_changes = (responses[:, :, None] + batches[:, None, :]).reshape(len(genes), -1)
     levels = rng.lognormal(5, 1.4, (len(genes), 1))

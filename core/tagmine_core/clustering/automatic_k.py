@@ -24,6 +24,7 @@ SLOPE_FACTOR = 3
 ELBOW_RATIO = 4.5
 LEAST_RUN = 3
 LEAST_BEND = 4
+TROUGH_DEPTH = 2
 # The BIC charges a tiny table too little for a cluster, so it is priced as if it had this size.
 LEAST_PRICED_CELLS = 2000
 
@@ -101,13 +102,14 @@ def chosen_k(
     # A long run of slight gains after an elbow only slices clear patterns, as by their amplitude.
     if ks[0] <= elbow <= scored_k - LEAST_RUN:
         return ChosenK(elbow, bic_k, False, curve)
-    if SLOPE_FACTOR * last <= price:
-        return ChosenK(scored_k, bic_k, False, curve)
+    stops_early = last <= price and bic_k == icl_k <= len(curve.bic) // 3
+    if SLOPE_FACTOR * last <= price or stops_early:
+        return ChosenK(icl_k, bic_k, False, replace(curve, score=curve.icl))
     # A curve that hardly bends has more distinct clusters than were tried, so `last` is no floor.
     if last > price and first < LEAST_BEND * last:
         return ChosenK(icl_k, bic_k, True, replace(curve, score=curve.icl))
     # The scores of a continuum form a wide, uneven trough: take its middle.
-    middle = float(ks @ softmax(-curve.score[ks - 1] / last))
+    middle = float(ks @ softmax(-curve.score[ks - 1] / (TROUGH_DEPTH * last)))
     return ChosenK(round(middle), bic_k, True, curve)
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from tagmine_core.arrays import Ints
-from tagmine_core.clustering.base import Clustering, Method, Observations, steps
+from tagmine_core.clustering.base import Clustering, Method, Observations
 from tagmine_core.clustering.kmeans import Aitchison, WeightedPoissonL
 from tagmine_core.clustering.mixture_model import Mixture, Step, informative_rows
 from tagmine_core.clustering.negative_binomial import blocks, shared_log_likelihood
 from tagmine_core.clustering.posteriors import Memberships, in_blocks, likeliest
-from tagmine_core.progress import Progress, between, tracked, unreported
+from tagmine_core.progress import Progress, between, steps, tracked, unreported
 from tagmine_core.seeds import stream
 
 SEARCH_CELLS = 120_000

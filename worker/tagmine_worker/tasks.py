@@ -2,11 +2,13 @@
 
 import logging
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from tagmine_services.database.connection import OUTAGES, Database
 from tagmine_services.jobs import execution, queue
@@ -32,6 +34,7 @@ def consume(settings: Settings, slot: Slot) -> None:
             slot.end()
 
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery off our logging
+    warnings.simplefilter("ignore", SecurityWarning)  # about pickle as root; we accept only JSON
     broker.app.Worker(
         pool_cls="solo",
         concurrency=1,

@@ -22,3 +22,9 @@ def tracked(items: Sequence[T], progress: Progress) -> Iterator[T]:
     for done, item in enumerate(items, start=1):
         yield item
         progress(done / len(items))
+
+
+def steps(items: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
+    """Yield each item with the callback for its equal share of the work."""
+    for done, item in enumerate(items):
+        yield item, between(progress, done / len(items), (done + 1) / len(items))

@@ -2,18 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagmine_core.arrays import Floats, Ints, Mask
-from tagmine_core.progress import Progress, between, unreported
+from tagmine_core.progress import Progress, steps, unreported
 from tagmine_core.seeds import stream
-
-T = TypeVar("T")
 
 DEFAULT_SPREAD = 0.5
 
@@ -103,12 +101,6 @@ class Method(ABC):
     ) -> list[Ints]:
         """Return the labels at each k. A method may reach one k from the next, to save time."""
         return [self.fit(k, seed, starts, watch).labels for k, watch in steps(ks, progress)]
-
-
-def steps(items: Sequence[T], progress: Progress) -> Iterator[tuple[T, Progress]]:
-    """Yield each item with the callback for its equal share of the work."""
-    for done, item in enumerate(items):
-        yield item, between(progress, done / len(items), (done + 1) / len(items))
 
 
 def cluster_numbers(clustering: Clustering) -> Ints:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, between, steps
 from tagmine_services.datasets.selection import Select, Selection
 from tagmine_services.models import RequestModel
 from tagmine_services.results.result import Result
@@ -96,12 +96,7 @@ class ShardedAnalysis(Analysis[P]):
         """Make the result from the shards' parts, which come in the order of the plan."""
 
     def run(self, progress: Progress) -> Result:
-        plan = self.plan()
-        step = 0.9 / max(len(plan), 1)
-        parts = [
-            self.run_shard(units, between(progress, index * step, (index + 1) * step))
-            for index, units in enumerate(plan)
-        ]
+        parts = [self.run_shard(*step) for step in steps(self.plan(), between(progress, 0, 0.9))]
         return self.combine(parts, between(progress, 0.9, 1))
 
 

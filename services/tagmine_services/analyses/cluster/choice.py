@@ -33,7 +33,8 @@ class Choice:
     def by_likelihood(cls, chosen: ChosenK, ks: range) -> "Choice":
         rule = (
             "The number of clusters minimises the integrated completed likelihood (ICL) of a "
-            "negative-binomial mixture, with a floor under the price of each cluster."
+            "negative-binomial mixture, with a floor under the price of each cluster, unless the "
+            "likelihood has a sharp elbow."
         )
         resolution = (
             f"k = {chosen.k} is a choice of resolution, not a finding: the profiles shade into "

@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from tagmine_core.arrays import Floats
-from tagmine_core.clustering.base import Observations, steps
+from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.curves import USUAL_K_MAX, USUAL_RESTARTS, LikelihoodPasses, MeritFolds
 from tagmine_core.clustering.kmeans import KMeans
 from tagmine_core.clustering.merit import MOST_FOLDS, knee
 from tagmine_core.clustering.transforms import coordinates
-from tagmine_core.progress import Progress
+from tagmine_core.progress import Progress, steps
 from tagmine_services.analyses.base import Part, ShardedAnalysis, split
 from tagmine_services.analyses.cluster.choice import MERIT_PAPER, MERIT_TITLE, Choice, at
 from tagmine_services.analyses.cluster.params import ChooseKParams

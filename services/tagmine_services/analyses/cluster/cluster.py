@@ -7,10 +7,10 @@ import numpy as np
 
 from tagmine_core.arrays import Ints
 from tagmine_core.clustering.automatic_k import FINEST_K
-from tagmine_core.clustering.base import DEFAULT_SPREAD, Clustering, steps
+from tagmine_core.clustering.base import DEFAULT_SPREAD, Clustering
 from tagmine_core.clustering.curves import USUAL_K_MAX, USUAL_RESTARTS, LikelihoodPasses, MeritFolds
 from tagmine_core.clustering.kmeans import KMeans
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, between, steps
 from tagmine_services.analyses.base import Part, ShardedAnalysis, split
 from tagmine_services.analyses.cluster.choice import Choice
 from tagmine_services.analyses.cluster.outcome import Outcome

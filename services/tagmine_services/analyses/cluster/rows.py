@@ -72,8 +72,10 @@ class Rows:
 
     @property
     def shape(self) -> tuple[int, int]:
-        n_columns = len(self.conditions.names) if self.are_features else self.kept_features.sum()
-        return int(self.kept.sum()), int(n_columns)
+        n_rows = int(self.kept.sum())
+        if not self.are_features:
+            return n_rows, int(self.kept_features.sum())
+        return n_rows, len(self.conditions.names) if self.params.condition else self.data.n_samples
 
     @cached_property
     def observations(self) -> Observations:
@@ -81,14 +83,10 @@ class Rows:
         if not self.are_features:
             by_sample = np.ascontiguousarray(matrix[self.kept_features].T[self.kept])
             return Observations(by_sample, np.ones(self.shape[1]) if self.are_counts else None)
-        matrix, conditions = matrix if self.kept.all() else matrix[self.kept], self.conditions
-        if self.are_counts:
-            depths = conditions.sums(self.data.size_factors(self.params.normalization))
-            return Observations(conditions.sums(matrix), depths / depths.mean())
-        if self.params.condition:
-            means = cluster_means(matrix.T, conditions.of_sample, len(conditions.names))
-            matrix = np.ascontiguousarray(means.T)
-        return Observations(matrix)
+        matrix = matrix if self.kept.all() else matrix[self.kept]
+        depths = self.data.size_factors(self.params.normalization) if self.are_counts else None
+        data = Observations(matrix, depths)
+        return _pooled(data, self.conditions) if self.params.condition else data
 
     def check(self, least_columns: int) -> None:
         """Refuse a table that the method cannot cluster."""
@@ -167,3 +165,12 @@ class Rows:
                 f"Left out for having no {content}: {n_left_out:,} of the {self.params.axis}."
             )
         return notes
+
+
+def _pooled(data: Observations, conditions: Conditions) -> Observations:
+    """Sum the counts of replicates, or average their values."""
+    if data.size_factors is None:
+        means = cluster_means(data.matrix.T, conditions.of_sample, len(conditions.names))
+        return Observations(np.ascontiguousarray(means.T))
+    depths = conditions.sums(data.size_factors)
+    return Observations(conditions.sums(data.matrix), depths / depths.mean())

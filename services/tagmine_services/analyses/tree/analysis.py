@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from tagmine_core.arrays import Ints
-from tagmine_core.clustering.base import steps
 from tagmine_core.distances import FEWEST_SHARED_CELLS, with_knowledge
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, between, steps
 from tagmine_core.trees.agglomerative import agglomerate
 from tagmine_core.trees.divisive import divide
 from tagmine_core.trees.newick import newick

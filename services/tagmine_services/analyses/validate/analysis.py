@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tagmine_core.clustering.base import steps
-from tagmine_core.progress import Progress
+from tagmine_core.progress import Progress, steps
 from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Part, ShardedAnalysis, split
 from tagmine_services.analyses.validate import tables, wording

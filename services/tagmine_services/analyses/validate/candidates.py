@@ -23,6 +23,8 @@ REFITTABLE: dict[str, type[Cluster | HierarchicalClustering]] = {
     "cluster": Cluster,
     "tree": HierarchicalClustering,
 }
+NOT_REFITTED = ("height", "label")
+"""A refit is cut at the job's k, and the rows that it draws may all be unlabelled."""
 TREE_SECONDS_PER_CELL = 4e-10
 MOST_RESTARTS = 3
 REFIT_OVERHEAD_SECONDS = 0.002
@@ -72,8 +74,8 @@ class Candidate:
 
     @cached_property
     def _refit_params(self) -> Any:
-        params = {**self.job.params, "k": self.k}
-        params.pop("height", None)
+        params = {key: value for key, value in self.job.params.items() if key not in NOT_REFITTED}
+        params["k"] = self.k
         if "restarts" in params:
             params["restarts"] = min(params["restarts"], MOST_RESTARTS)
         return REFITTABLE[self.job.analysis].params_model.model_validate(params)

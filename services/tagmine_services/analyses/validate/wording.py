@@ -1,13 +1,10 @@
 """What a validation's result says in words."""
 
 from tagmine_core.validation.annotation import SHUFFLES
+from tagmine_services.analyses.cluster.choice import MERIT_PAPER
 from tagmine_services.analyses.validate.candidates import across
 from tagmine_services.analyses.validate.trial import MOST_PAIRED_ROWS, Trial
 
-YEUNG = (
-    "Yeung KY, Haynor DR, Ruzzo WL (2001). Validating clustering for gene expression data. "
-    "Bioinformatics 17:309."
-)
 DATTA_2003 = (
     "Datta S, Datta S (2003). Comparisons and validation of statistical clustering techniques for "
     "microarray gene expression data. Bioinformatics 19:459."
@@ -60,7 +57,7 @@ def notes(trial: Trial) -> list[str]:
 
 def citations(trial: Trial) -> list[str]:
     used = {
-        YEUNG: bool(trial.folds),
+        MERIT_PAPER: bool(trial.folds),
         DATTA_2003: bool(trial.folds),
         HENNIG: trial.params.bootstraps > 0,
         DATTA_2006: trial.annotations is not None,

@@ -204,3 +204,9 @@ def test_what_cannot_work_is_refused(samples, params, message):
 def test_a_filter_that_leaves_too_little_says_so():
     with pytest.raises(UnsuitableDataError, match="raise `noise_ratio`"):
         run(course_of(TIMES, VALUES), filter="noise", noise_ratio=0.001)
+
+
+def test_too_few_genes_with_counts_are_refused_at_submission():
+    counts = np.random.default_rng(0).poisson(20, (80, 4)) * (np.arange(80) < 30)[:, None]
+    with pytest.raises(InputError, match="50 genes with data, not 30"):
+        Workbench(content_of(counts, samples={"time": range(4)})).run(Timecourse)

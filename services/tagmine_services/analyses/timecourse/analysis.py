@@ -76,9 +76,10 @@ class Timecourse(Analysis[TimecourseParams]):
         if n_genes > most:
             msg = f"This time course takes at most {most:,} genes; keep fewer with `select.top`."
             raise InputError(msg)
-        if n_genes < FEWEST_GENES:
+        n_seen = np.count_nonzero(self.data.totals) if self.data.kind == "counts" else n_genes
+        if n_seen < FEWEST_GENES:
             msg = (
-                f"A time course needs {FEWEST_GENES} genes, not {n_genes}; "
+                f"A time course needs {FEWEST_GENES} genes with data, not {n_seen}; "
                 "select more, or use the analysis 'cluster'."
             )
             raise InputError(msg)

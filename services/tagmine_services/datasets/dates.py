@@ -19,6 +19,8 @@ _SHAPE = re.compile(
     r"(\d{1,4})(?:[ ,t]+(\d\d?:\d\d.*))?",
     re.IGNORECASE,
 )
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", re.IGNORECASE)
+_UNSEPARATED = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)|(\d\d?)([A-Za-z]{3})(\d\d|\d{4})")
 
 
 def as_dates(texts: Sequence[str]) -> list[datetime] | None:
@@ -37,6 +39,9 @@ def date_readings(texts: Sequence[str]) -> dict[DateOrder, list[datetime]]:
 
 
 def _date(text: str, order: DateOrder) -> datetime:
+    text = _WEEKDAY.sub("", text)
+    if unseparated := _UNSEPARATED.fullmatch(text):
+        text = "-".join(filter(None, unseparated.groups()))
     if not (shape := _SHAPE.fullmatch(text)):
         raise ValueError(text)
     with suppress(ValueError):

@@ -1,7 +1,6 @@
 """A hash of what a dataset says, whichever way it was saved."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -24,22 +23,16 @@ def digest(content: Content) -> str:
             if sheet[name].null_count < sheet.num_rows:
                 cells = _meanings(sheet[name].combine_chunks(), may_be_times=sheet is samples)
                 whole.update(_text_hash(pa.array([name.casefold()])) + _text_hash(cells))
-    columns = content.matrix.select(samples.column(0).to_pylist()).columns
-    with ThreadPoolExecutor(2) as threads:
-        whole.update(b"".join(threads.map(lambda column: _numbers_hash(column, rows), columns)))
+    for name in samples.column(0).to_pylist():
+        whole.update(_numbers_hash(content.matrix.column(name), rows))
     return whole.hexdigest()
 
 
 def _meanings(cells: pa.Array, *, may_be_times: bool) -> pa.Array:
     """Replace a column of numbers, durations or dates by what they stand for."""
     encoded = cells.dictionary_encode()
-    meanings = column_numbers(encoded.dictionary)
-    if (
-        meanings is None
-        and may_be_times
-        and (times := time_meanings(encoded.dictionary.to_pylist()))
-    ):
-        meanings = pa.array(times)
+    times = may_be_times and time_meanings(encoded.dictionary.to_pylist())
+    meanings = pa.array(times) if times else column_numbers(encoded.dictionary)
     # Spellings that mean the same, such as 1 and 01, still make different groups.
     if meanings is None or pc.count_distinct(meanings).as_py() < len(meanings):
         return cells

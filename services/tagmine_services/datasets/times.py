@@ -45,14 +45,12 @@ def as_times(texts: Sequence[str]) -> Floats | None:
     """
     if not texts or any(len(text) > _LONGEST for text in texts):
         return None
+    if dates := as_dates(texts):
+        start = min(dates)
+        return np.array([(date - start) / timedelta(minutes=1) for date in dates])
     plain = [_plain(text) for text in texts]
-    for read in (as_numbers, _as_durations, _as_stages):
-        if (times := read(plain)) is not None:
-            return times
-    if (dates := as_dates(texts)) is None:
-        return None
-    start = min(dates)
-    return np.array([(date - start) / timedelta(minutes=1) for date in dates])
+    readings = (read(plain) for read in (as_numbers, _as_durations, _as_stages))
+    return next((times for times in readings if times is not None), None)
 
 
 def as_numbers(texts: Sequence[str]) -> Floats | None:

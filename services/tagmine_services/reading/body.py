@@ -21,13 +21,13 @@ from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.grid import DEFUSED, Grid
 from tagmine_services.reading.source import require_within
 
+THREADS = 2
 SPARE_LINES = 1_000
 """How far the lines may exceed a limit before they are parsed, since some are not data."""
 
 _COMMENT = r"^(#|!|\^|```)"
 _BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2 << 20, 128
 _MOST_LINES_IN_A_CELL = 50
-_THREADS = 2
 
 
 class Block(NamedTuple):
@@ -84,11 +84,11 @@ class Body:
         return max([self.width, *(len(row.cells) for row in rows)])
 
     def _parse_ahead(self, integers: Sequence[int]) -> Iterator[_Parsed]:
-        with ThreadPoolExecutor(_THREADS) as threads:
+        with ThreadPoolExecutor(THREADS) as threads:
             waiting: deque[Future[_Parsed]] = deque()
             for line, piece in self._pieces():
                 waiting.append(threads.submit(self._parse, line, piece, integers))
-                if len(waiting) > _THREADS:
+                if len(waiting) > THREADS:
                     yield waiting.popleft().result()
             yield from (future.result() for future in waiting)
 
@@ -110,17 +110,17 @@ class Body:
                 rest.append(stream.readline())
                 n_quotes += rest[-1].count(b'"')
             if rows := b"".join([piece, *rest]).rstrip(b"\n"):
-                yield line, self._unpadded(rows + b"\n")
+                yield line, self._unpadded(rows)
             line += n_lines + len(rest)
 
     def _unpadded(self, piece: bytes) -> bytes:
         """Take out the spaces that align columns, or that would hide a quotation mark."""
         if self.grid.delimiter == " ":
-            is_padded = any(sign in b"\n" + piece for sign in (b"  ", b"\n ", b" \n"))
+            is_padded = any(sign in b"\n%b\n" % piece for sign in (b"  ", b"\n ", b" \n"))
             padding = rb"^ +| +$| +(?= )"
         else:
             is_padded = self.grid.has_quotes and b' "' in piece
-            padding = rb'(?<=[%b]) +(?=")' % self.grid.delimiter.encode()
+            padding = rb'(?<![^%b\n]) +(?=")' % self.grid.delimiter.encode()
         return re.sub(rb'(?m)("[^"\n]*")|' + padding, rb"\1", piece) if is_padded else piece
 
     def _parse(self, line: int, piece: bytes, integers: Sequence[int]) -> _Parsed:
@@ -182,7 +182,8 @@ class Body:
 
     def _ragged(self, first: str, n_cells: int) -> str:
         row = f"the row {quoted(first)}"
-        return f"{row} has {n_cells} cells for {self.width} columns; give it one for each"
+        cells = "1 cell" if n_cells == 1 else f"{n_cells} cells"
+        return f"{row} has {cells} for {self.width} columns; give it one for each"
 
 
 def _mask(flags: pa.ChunkedArray) -> Mask:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class NumberReader:
     body: Body
     columns: Sequence[int]
     names: Sequence[str]
-    given_mark: DecimalMark | None
+    mark: DecimalMark | None
+    """As given, or else found when a cell first needs it."""
     faults: Faults
     notes: list[str] = field(default_factory=list)
 
@@ -58,7 +59,7 @@ class NumberReader:
 
     def _floats(self, cells: pa.Array) -> pa.Array:
         others = _other_than_digits(cells)
-        mark = self._mark if b"." in others or b"," in others else "point"
+        mark = self._mark(cells) if b"." in others or b"," in others else "point"
         if not others.translate(None, f"{SIGNS[mark]}+-eE".encode()):
             pointed = cells if mark == "point" else pc.replace_substring(cells, ",", ".")
             with suppress(pa.ArrowInvalid):
@@ -66,18 +67,17 @@ class NumberReader:
         distinct = cells.dictionary_encode()
         return numbers_in(distinct.dictionary, mark).take(distinct.indices)
 
-    @cached_property
-    def _mark(self) -> DecimalMark:
-        mark = self.given_mark or self._evident_mark()
-        if mark == "comma":
-            self.notes.append("Commas were read as decimal marks, and points as thousands.")
-        return mark
+    def _mark(self, at_hand: pa.Array) -> DecimalMark:
+        self.mark = self.mark or self._evident_mark(at_hand)
+        if self.mark == "comma":
+            self.notes[:] = ["Commas were read as decimal marks, and points as thousands."]
+        return self.mark
 
-    def _evident_mark(self) -> DecimalMark:
+    def _evident_mark(self, at_hand: pa.Array) -> DecimalMark:
         """Go by the first cells that only one mark can read, such as 0,5 or 1,234,567."""
         doubtful = []
-        for block in self.body.blocks(Faults(self.faults.file_name)):
-            every = self._cells(block)
+        blocks = self.body.blocks(Faults(self.faults.file_name))
+        for every in chain([at_hand], map(self._cells, blocks)):
             for start in range(0, len(every), _CELLS_AT_A_GLANCE):
                 cells = pc.utf8_trim_whitespace(pc.unique(every.slice(start, _CELLS_AT_A_GLANCE)))
                 point, comma = (pc.match_substring_regex(cells, PATTERNS[mark]) for mark in SIGNS)
@@ -92,15 +92,14 @@ class NumberReader:
         def count(pattern: str) -> int:
             return int(pc.match_substring_regex(cells, pattern).true_count)
 
-        # No format of decimals writes both 12 and 1.230, and none of thousands writes 1230.
-        has_both = count("^[1-9][0-9]?[0-9]?$") and count("[.,]..0$") and not count("[0-9]{4}")
-        if has_both and count(",") >= _ENOUGH_TO_TELL and not count("[.]"):
-            return "point"
-        if has_both and count("[.]") >= _ENOUGH_TO_TELL and not count(","):
-            return "comma"
-        if self.body.grid.delimiter == "," or not count(
-            "[.,]" if self.body.grid.delimiter == ";" else ","
-        ):
+        delimiter, n_commas, n_points = self.body.grid.delimiter, count(","), count("[.]")
+        n_whole, n_marked = count("^[1-9][0-9]?[0-9]?$"), n_commas + n_points
+        # No format of thousands writes 1230, and none of decimals writes both 12 and 1.230.
+        if n_whole and not count("[0-9]{4}") and not (n_commas and n_points):
+            is_usual = bool(n_points) == (delimiter == ";") and n_whole >= max(n_marked / 2, 2)
+            if is_usual or (count("[.,]..0$") and n_marked >= _ENOUGH_TO_TELL):
+                return "comma" if n_points else "point"
+        if delimiter == "," or not (n_marked if delimiter == ";" else n_commas):
             return "point"
         for block in self.body.blocks(Faults(self.faults.file_name)):
             cells = self._cells(block)

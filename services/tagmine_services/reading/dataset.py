@@ -1,12 +1,14 @@
 """From uploaded files to a dataset."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
 
 from tagmine_services.datasets.dataset import Content
 from tagmine_services.errors import InputError
+from tagmine_services.reading.body import THREADS
 from tagmine_services.reading.cells import narrowed
 from tagmine_services.reading.grid import grids_of
 from tagmine_services.reading.joining import join_tables
@@ -44,11 +46,11 @@ def read_dataset(
 def _read_tables(files: Sequence[Source], options: ReadOptions, in_sheet: set[str]) -> list[Table]:
     tables: list[Table] = []
     n_samples = 0
-    for source in files:
-        table = read_table(source, options, in_sheet)
-        n_samples += table.samples.num_rows
-        require_size(table.features.num_rows, n_samples, source.name)
-        # Files from one pipeline have the same features, which need be held only once.
-        is_alike = bool(tables) and table.features.equals(tables[0].features)
-        tables.append(replace(table, features=tables[0].features) if is_alike else table)
+    with ThreadPoolExecutor(THREADS) as threads:
+        for table in threads.map(lambda source: read_table(source, options, in_sheet), files):
+            n_samples += table.samples.num_rows
+            require_size(table.features.num_rows, n_samples, table.file_name)
+            # Files from one pipeline have the same features, which need be held only once.
+            is_alike = bool(tables) and table.features.equals(tables[0].features)
+            tables.append(replace(table, features=tables[0].features) if is_alike else table)
     return tables

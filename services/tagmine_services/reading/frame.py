@@ -22,6 +22,7 @@ _TOTAL = re.compile(
     "(grand|col|column|row)?(totals?|sums?|summe|gesamt|totale|somme|suma)(counts?|reads|tags)?"
     "|lib(rary)?sizes?"
 )
+_SUMMING = re.compile(r"^$|(?<![a-z])(totals?|sums?|all|Σ|∑)(?![a-z0-9])", re.IGNORECASE)
 _MONTHS = "jan|feb|mar|mrz|apr|may|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez"
 _DATE = rf"(?i)^(\d\d?[-. ]+({_MONTHS})(-\d+)?|({_MONTHS})-\d\d|\d\d\d\d-\d\d-\d\d|\d+/\d+/\d+)$"
 _STRANDED_SHARE = 0.8
@@ -61,7 +62,7 @@ class Frame:
                 break
 
     def drop_summaries(self) -> None:
-        summary = pc.match_substring_regex(self.ids, SUMMARY_ROWS).to_numpy()
+        summary = pc.is_in(self.ids, pa.array(SUMMARY_ROWS)).to_numpy()
         if summary.all():
             msg = f"{self.faults.file_name!r} has only summary rows; check the run that made it."
             raise InputError(msg)
@@ -126,15 +127,19 @@ class Frame:
         is_spread = (
             is_long and np.count_nonzero(first) > _LEAST_SUMMED_ROWS and _adds_up(first.T, row)
         )
-        return (is_labelled or is_spread or not label) and _adds_up(self.numbers.T, row)
+        is_likely = is_labelled or is_spread or _SUMMING.search(label)
+        return bool(is_likely) and _adds_up(self.numbers.T, row)
 
     def _keep_rows(self, kept: Mask) -> None:
         rows = np.flatnonzero(kept)
         is_run = rows[-1] - rows[0] + 1 == len(rows)  # a slice copies nothing
-        self.numbers = self.numbers[:, slice(rows[0], rows[-1] + 1) if is_run else rows]
-        self.lines, self.text = self.lines[rows], self.text.take(rows)
+        run = slice(rows[0], rows[-1] + 1)
+        self.numbers = self.numbers[:, run if is_run else rows]
+        self.lines, self.text = self.lines[rows], self.text[run] if is_run else self.text.take(rows)
 
     def _check_repeats(self, what: str, names: pa.Array, lines: Ints | None, remedy: str) -> None:
+        if len(pc.unique(names)) == len(names):
+            return
         rows = np.flatnonzero(np.array(pc.is_in(names, repeated(names)[:MOST_FAULTS])))
         places: dict[str, list[int]] = defaultdict(list)
         for row, name in zip(rows, names.take(rows).to_pylist(), strict=True):

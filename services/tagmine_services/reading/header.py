@@ -91,9 +91,10 @@ class Shape:
         return Header(names, row.line, first, self._rows(first, len(names)), notes)
 
     def is_wide(self, cells: list[str]) -> bool:
-        n_filled = sum(map(bool, cells))
-        lacks_corner = n_filled == 1 and len(self.used) == 2 and not cells[0] and cells[-1] != ""
-        return 2 * n_filled > len(self.used) or lacks_corner or self._is_r_header(cells)
+        filled = [index for index, cell in enumerate(cells) if cell]
+        if 2 * len(filled) > len(self.used) or self._is_r_header(cells):
+            return True
+        return bool(filled) and filled in (self.used[1:], self.numeric)  # ids have no heading
 
     def _is_r_header(self, cells: list[str]) -> bool:
         """Say whether this is the one name that R writes above a single column."""
@@ -103,7 +104,7 @@ class Shape:
         return " " not in cells[0] and rest[0].line == first.line + 1
 
     def _names_ids(self, row: Row) -> bool:
-        return names_ids(self.corner(row.cells))
+        return len(row.cells) >= self.n_cells - 1 and names_ids(self.corner(row.cells))
 
     def corner(self, cells: list[str]) -> str:
         return cells[self.used[0]] if self.used[0] < len(cells) else ""
@@ -146,7 +147,7 @@ class Shape:
 
 def holds_numbers(cells: tuple[str, ...]) -> bool:
     """Say whether a column is one of numbers. One with nothing in it might be."""
-    if "".join(cells).isdecimal():
+    if all(map(str.isdecimal, cells[1:] or cells)):
         return True
     filled = [cell for cell in cells if cell not in MISSING]
     return sum(map(is_number, filled)) >= LEAST_NUMERIC_SHARE * len(filled)

@@ -61,7 +61,7 @@ def _inferred_kind(frame: Frame, columns: Columns) -> Kind:
     kind: Kind = "counts"
     if _is_whole(numbers):
         why = "they are whole numbers"
-    elif layout and layout.counts:
+    elif layout and layout.counts and layout.estimates:
         why = f"they are {layout.tool}'s estimated counts"
     elif numbers.min() < 0:
         kind, why = "values", "they are decimals and some are negative"
@@ -98,7 +98,7 @@ def _check_counts(frame: Frame) -> None:
 
 def _sign_of_normalising(frame: Frame, columns: Columns) -> str | None:
     """Return what shows that decimals are TPM, FPKM or logarithms, if anything does."""
-    if columns.layout and columns.layout.counts:
+    if columns.layout and columns.layout.counts and columns.layout.estimates:
         return None
     if _sums_to_a_million(frame.numbers, columns):
         return "each sample sums to a million, as TPM does"

@@ -32,6 +32,7 @@ LAYOUTS = (
     Layout("salmon", "name numreads", counts="numreads", ids="name", estimates=True),
     Layout("kallisto", "targetid estcounts", counts="estcounts", ids="targetid", estimates=True),
     Layout("RSEM", "expectedcount tpm", counts="expectedcount", estimates=True),
+    Layout("a SAGE library", "tag count", counts="count", ids="tag"),
     Layout("featureCounts", "geneid chr start end strand length", ids="geneid", estimates=True),
     Layout("nf-core", "tx geneid", ids="tx", estimates=True),
     Layout("nf-core", "geneid genename", estimates=True),
@@ -57,10 +58,9 @@ UNNAMED_SAMPLE = re.compile(
     r"(raw|read|tag|num)?(count|read)s?|freq|frequency|value|tpm|fpkm|rpkm|cpm|"
 )
 """What a file of one sample calls its column when it leaves the naming to the file."""
-SUMMARY_ROWS = (
-    "^((__)?(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|(__|N_)?ambiguous"
-    "|N_(unmapped|multimapping|noFeature))$"
-)
+_HTSEQ_ROWS = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+_STAR_ROWS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
+SUMMARY_ROWS = (*_HTSEQ_ROWS, *(f"__{row}" for row in _HTSEQ_ROWS), *_STAR_ROWS)
 """HTSeq's and STAR's tallies of the reads that belong to no gene."""
 WEIGHT_ROWS = ("AID", "EWEIGHT", "EORDER")
 """What PCL and CDT files put between the header and the genes."""

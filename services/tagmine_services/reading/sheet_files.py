@@ -24,14 +24,24 @@ _FILE_ENDINGS = (
 )
 
 
+def _caseless(names: pa.Array) -> pa.Array:
+    return pc.utf8_lower(pc.utf8_upper(names))  # the capital of µ is a Greek letter
+
+
+def _as_r_name(names: pa.Array) -> pa.Array:
+    """R reads the header ``2-a`` as ``X2.a``, and writes that."""
+    dotted = pc.replace_substring_regex(_caseless(names), r"[^\pL\d_]", ".")
+    return pc.replace_substring_regex(dotted, r"^(\d)", r"x\1")
+
+
 def _as_file_stem(names: pa.Array) -> pa.Array:
-    names = pc.replace_substring_regex(pc.utf8_lower(names), r"^.*[/\\]", "")
+    names = pc.replace_substring_regex(_caseless(names), r"^.*[/\\]", "")
     return pc.replace_substring_regex(names, _FILE_ENDINGS, "")
 
 
 _SPELLINGS: dict[str, list[Spelling]] = {
-    "sample": [pc.utf8_lower, _as_file_stem],
-    "feature": [unversioned, lambda ids: pc.utf8_lower(unversioned(ids))],
+    "sample": [_caseless, _as_file_stem, _as_r_name],
+    "feature": [unversioned, lambda ids: _caseless(unversioned(ids))],
 }
 
 
@@ -72,7 +82,7 @@ def read_sheet(grids: Sequence[Grid], axis: str, names: pa.Array) -> Sheet:
 
 def _read_grid(grid: Grid, axis: str, names: pa.Array) -> Sheet:
     head = pa.array({cell for row in grid.head for cell in row.cells[:_MOST_COLUMNS]})
-    known = set(head.filter(pc.is_in(pc.utf8_lower(head), pc.utf8_lower(names))).to_pylist())
+    known = set(head.filter(pc.is_in(_caseless(head), _caseless(names))).to_pylist())
     header = Shape(grid).header(lambda cells: any(c in known and not names_ids(c) for c in cells))
     faults = Faults(grid.file_name)
     if header.names is None or len(header.names) > _MOST_COLUMNS:
@@ -94,8 +104,10 @@ def _read_grid(grid: Grid, axis: str, names: pa.Array) -> Sheet:
     faults.raise_any()
     place, rows = _id_column(columns, axis, names, grid.file_name)
     ids = columns.pop(place)[1]
-    if columns and not columns[0][0] and pc.all(pc.utf8_is_digit(columns[0][1])).as_py():
-        del columns[0]  # the numbers that R and pandas give their rows
+    if columns and not columns[0][0]:
+        labels = columns[0][1]  # R and pandas label their rows, with numbers or with the ids
+        if labels.equals(ids) or pc.all(pc.utf8_is_digit(labels)).as_py():
+            del columns[0]
     sheet = Sheet(grid.file_name, lines, ids, columns, rows, header.notes)
     _check_repeats(sheet, faults)
     return sheet

@@ -77,10 +77,11 @@ def as_utf8(content: bytes, file_name: str) -> bytes:
         if re.match(signature, content):
             msg = f"{file_name!r} is {what}; upload what it should hold as text, plain or gzipped."
             raise InputError(msg)
-    text = UnicodeDammit(content or b"\n", user_encodings=_ENCODINGS).unicode_markup or ""
-    del content  # at most two copies of a large file are alive at once
-    content = unicodedata.normalize("NFC", text).encode()
-    del text
+    if not content.isascii():
+        text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+        del content  # at most two copies of a large file are alive at once
+        content = unicodedata.normalize("NFC", text).encode()
+        del text
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (nul := content.find(b"\0")) >= 0:

@@ -1,6 +1,7 @@
 """Storing datasets and getting them back."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Literal
 
@@ -17,10 +18,14 @@ TableName = Literal["matrix", "samples", "features"]
 
 def packed(project: str, content: Content, name: str, **origin: str) -> Packed:
     """Encode a dataset. The `origin` of one that a job made is its `parent` and its `job`."""
-    total = math.fsum(Dataset.of(content).library_sizes.values())
+    tables = {"matrix": content.matrix, "features": content.features, "samples": content.samples}
+    with ThreadPoolExecutor(1) as thread:
+        encoded = thread.map(blobs.packed_table, tables.values())
+        total = math.fsum(Dataset.of(content).library_sizes.values())
+        hashed = digest(content)
     return DATASETS.packed(
         project,
-        {"matrix": content.matrix, "features": content.features, "samples": content.samples},
+        dict(zip(tables, encoded, strict=True)),
         name=name,
         kind=content.kind,
         n_features=content.matrix.num_rows,
@@ -29,7 +34,7 @@ def packed(project: str, content: Content, name: str, **origin: str) -> Packed:
         total=int(total) if total.is_integer() else total,
         sample_columns=content.samples.column_names[1:],
         feature_columns=content.features.column_names[1:],
-        digest=digest(content),
+        digest=hashed,
         notes=content.notes,
         **origin,
     )

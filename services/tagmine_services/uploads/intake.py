@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 import pyarrow.compute as pc
 
+from tagmine_services.database.blobs import packed_table
 from tagmine_services.projects.idempotency import Once, Write
 from tagmine_services.reading.dataset import ReadOptions, read_dataset
 from tagmine_services.reading.gene_sets import read_gene_sets
@@ -52,7 +53,7 @@ def add_gene_sets(
         table, notes = read_gene_sets(file, ontology)
         return GENE_SETS.packed(
             once.project,
-            {"members": table},
+            {"members": packed_table(table)},
             name=name or _name_of(file),
             notes=notes,
             n_sets=len(pc.unique(table["set"])),
@@ -68,7 +69,7 @@ def add_transcriptome(once: Once, name: str | None, file: Source) -> Transcripto
         table, notes = read_transcriptome(file)
         return TRANSCRIPTOMES.packed(
             once.project,
-            {"transcripts": table},
+            {"transcripts": packed_table(table)},
             name=name or _name_of(file),
             notes=notes,
             n_transcripts=table.num_rows,

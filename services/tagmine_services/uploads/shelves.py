@@ -1,6 +1,5 @@
 """The things that projects upload. Each is a description and some tables, and never changes."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -73,10 +72,9 @@ class Shelf(Generic[V]):
     prefix: str
     view: type[V]
 
-    def packed(self, project: str, tables: Mapping[str, pa.Table], **description: Any) -> Packed:
+    def packed(self, project: str, tables: blobs.Blobs, **description: Any) -> Packed:
         view = self.view(id=new_id(self.prefix), created_at=now(), **description)
-        encoded = {name: blobs.packed_table(table) for name, table in tables.items()}
-        return Packed(view.id, project, self.name, view.model_dump(mode="json"), encoded)
+        return Packed(view.id, project, self.name, view.model_dump(mode="json"), tables)
 
     def get(self, db: Database, project: str, upload_id: str) -> V:
         for row in db.rows(self._owned(project).where(uploads.c.id == upload_id)):

@@ -123,11 +123,11 @@ def _best_split(
     if _errors(counts) == 0:
         return 0, 0
     gains, cuts = np.zeros(len(columns)), np.zeros(len(columns), np.int64)
-    sides = np.empty((2, len(counts)), np.uint32)
+    steps, places = _purity_steps(counts, bits, n), np.empty(len(counts), np.uint32)
     total, n_usable = 0.0, 0
     for attribute in range(len(columns)):
         rows = order[attribute, start:stop]
-        gain, cut = _best_cut(columns[attribute], rows, labels, counts, bits, sides)
+        gain, cut = _best_cut(columns[attribute], rows, labels, counts, bits, steps, places)
         if gain >= TOLERANCE:
             gains[attribute], cuts[attribute] = gain, cut
             total, n_usable = total + gain, n_usable + 1
@@ -142,26 +142,45 @@ def _best_split(
 
 
 @kernel
+def _purity_steps(counts: Floats, bits: Floats, n_rows: int) -> Floats:
+    """Return, class after class, what each next row of it that moves left adds to the purity."""
+    steps, place = np.empty(n_rows), 0
+    for count in counts:
+        for gone in range(int(count)):
+            staying = int(count) - gone
+            steps[place] = (bits[gone + 1] - bits[gone]) + (bits[staying - 1] - bits[staying])
+            place += 1
+    return steps
+
+
+@kernel
 def _best_cut(
-    column: Floats, rows: Indices, labels: Indices, counts: Floats, bits: Floats, sides: Indices
+    column: Floats,
+    rows: Indices,
+    labels: Indices,
+    counts: Floats,
+    bits: Floats,
+    steps: Floats,
+    places: Indices,
 ) -> tuple[float, int]:
     """Return the best cut's gain in bits per row, less the cost of choosing it, and its place."""
     n = len(rows)
     fewest = math.ceil(min(max(0.1 * n / len(counts), SMALLEST_LEAF), 25) - TOLERANCE)
-    left, right = sides[0], sides[1]
-    for label in range(len(counts)):
-        left[label], right[label] = 0, counts[label]
+    places[0] = 0
+    for label in range(1, len(counts)):
+        places[label] = places[label - 1] + counts[label - 1]
     purity, best, best_cut, n_cuts = bits[n], 0.0, 0, 0
+    row = rows[0]
     for cut in range(1, n - fewest + 1):
-        label = labels[rows[cut - 1]]
-        gone, staying = left[label], right[label]
-        left[label], right[label] = gone + 1, staying - 1
-        purity += (bits[left[label]] - bits[gone]) + (bits[right[label]] - bits[staying])
-        if cut >= fewest and column[rows[cut - 1]] + TIE < column[rows[cut]]:
-            n_cuts += 1
-            gain = purity - bits[cut] - bits[n - cut]
-            if gain > best + n * TOLERANCE:
-                best, best_cut = gain, cut
+        label, value, row = labels[row], column[row], rows[np.uint32(cut)]
+        purity += steps[places[label]]
+        places[label] += 1
+        # Ties fall at random, so they are counted without a branch.
+        is_cut = (cut >= fewest) & (value + TIE < column[row])
+        n_cuts += is_cut
+        gain = purity - bits[np.uint32(cut)] - bits[np.uint32(n - cut)]
+        if gain * is_cut > best + n * TOLERANCE:
+            best, best_cut = gain, cut
     return (best - math.log2(max(n_cuts, 1))) / n, best_cut
 
 

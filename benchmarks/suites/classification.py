@@ -35,7 +35,7 @@ SCIKIT_LEARN = {
 
 
 def run():
-    with weka() as peer, running() as service:
+    with weka() as peer, running(workers=1) as service:
         yield from against_weka(peer, service.http)
     yield from against_scikit_learn()
     yield kstar_memory()
@@ -46,10 +46,7 @@ def against_weka(peer, http):
     datasets = {sizes: http.upload(labelled_genes(sizes)) for sizes in (SMALL, LARGE)}
     for name, resampling, target, timed in AGAINST_WEKA:
         params = {"classifier": name, "resampling": resampling, "transform": "none"}
-        # Enough jobs at once that both workers load the kernels.
-        small = "permutation_test", datasets[SMALL], params | {"permutations": 9}
-        for job in [http.start(*small) for _ in range(10)]:
-            http.ended(job)
+        http.run("permutation_test", datasets[SMALL], params | {"permutations": 9})  # warm-up
         time_weka(peer, name, resampling, SMALL, timed[SMALL][1])
         for sizes, (permutations, n_timed) in timed.items():
             request = "permutation_test", datasets[sizes], params | {"permutations": permutations}
@@ -60,7 +57,7 @@ def against_weka(peer, http):
                 "Weka, warm",
                 time_weka(peer, name, resampling, sizes, n_timed) * n_folds / n_timed,
                 target,
-                f"over HTTP, two workers; Weka on one core, timed on {n_timed} of {n_folds} folds",
+                f"one core each; ours over HTTP, Weka timed on {n_timed} of {n_folds} folds",
             )
 
 

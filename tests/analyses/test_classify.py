@@ -48,14 +48,30 @@ def test_the_default_reaches_086_on_photoreceptor_genes():
     assert classify(real_table("retina_crx")).summary["auc"] >= 0.86
 
 
-def test_sex_is_found_by_a_tree_and_by_selected_genes():
-    assert (
-        classify(real_table("pickrell_lcl"), label="sex", classifier="c45").summary["accuracy"]
-        > 0.95
-    )
-    result = classify(real_table("pickrell_lcl"), label="sex", select_features=10)
+@pytest.mark.parametrize("params", [{}, {"classifier": "c45"}, {"select_features": 10}])
+def test_sex_is_found_among_thousands_of_genes(params):
+    result = classify(real_table("pickrell_lcl"), label="sex", **params)
     assert result.summary["accuracy"] > 0.95
     assert "ENSG00000129824" in frame(result, "selected").id.tolist()  # RPS4Y1, on the Y chromosome
+
+
+@pytest.mark.parametrize(
+    ("kind", "n_genes", "params", "n_selected"),
+    [
+        ("counts", 1001, {}, 100),
+        ("values", 1001, {}, 100),
+        ("counts", 1000, {}, None),
+        ("counts", 1001, {"transform": "none"}, None),
+        ("values", 1001, {"classifier": "kstar"}, None),
+    ],
+)
+def test_genes_are_selected_by_default_in_wide_tables_only(kind, n_genes, params, n_selected):
+    counts, labels = labelled_counts((5, 5), n_genes)
+    bench = Workbench(content_of(counts.T, kind=kind, samples={"class": labels}))
+    for _ in ("as given", "as filled in"):
+        bench.run(Classify, params)
+        params = bench.job("classify").params
+        assert params["select_features"] == n_selected
 
 
 @pytest.mark.parametrize(("classifier", "name"), [("kstar", "kstar"), ("c45", "j48")])
@@ -114,7 +130,8 @@ def test_every_classifier_tells_three_classes_apart(table):
 
 
 def test_kstar_stays_meaningful_at_5000_attributes():
-    result = classify(labelled_samples((20, 20), 5000, effect=0.4), classifier="kstar")
+    table = labelled_samples((20, 20), 5000, effect=0.4)
+    result = classify(table, classifier="kstar", select_features=5000)
     assert result.summary["auc"] > 0.95
     assert frame(result, "predictions").score.is_unique
 
@@ -262,3 +279,12 @@ def test_samples_are_not_classified_on_genes_that_a_differential_test_picked():
     assert bench.run(Classify, {"label": "class"}, select={"where": picked}).summary["auc"] > 0.9
     bench.run(ANALYSES["cluster"], {"method": "poissonc", "k": 2})
     bench.run(Classify, {"label": "group"}, select={"where": clustered})
+
+
+def test_samples_are_not_classified_on_genes_that_classifying_them_picked():
+    bench = Workbench(simulated_counts())
+    result = bench.run(Classify, {"label": "group", "select_features": 5})
+    names = frame(result, "selected").id.tolist()
+    picked = {"job": "classify", "table": "selected", "column": "id", "in": names}
+    with pytest.raises(InputError, match="come from a classify job"):
+        bench.run(Classify, {"label": "group"}, select={"where": picked})

@@ -59,6 +59,18 @@ def test_a_batch_is_accepted_whole_or_not_at_all(http, dataset, jobs, named):
     assert http.read("/v1/jobs?limit=1")["items"] == newest
 
 
+@pytest.mark.parametrize("analysis", ["classify", "permutation_test"])
+def test_genes_that_a_test_will_pick_are_refused_for_samples_at_once(http, dataset, analysis):
+    where = {"job": "@tested", "table": "tests", "column": "p", "op": "<", "value": 0.9}
+    picked, tested = {"select": {"where": where}}, ("differential", {"condition": "group"})
+    sources = {"tested": tested, "modules": ("cluster", QUICK, picked)}
+    for genes in (picked, rows_of("@modules")):
+        answer = submit(http, dataset, leak=(analysis, {"label": "group"}, genes), **sources)
+        assert "`select_features`" in refused(answer)
+    sound = (analysis, {"label": "class", "classifier": "kstar"}, picked)
+    assert submit(http, dataset, WAIT, sound=sound, tested=tested).json()["state"] == "succeeded"
+
+
 def test_a_failure_cancels_those_that_wait_and_no_others(http, dataset):
     batch = submit(
         http,

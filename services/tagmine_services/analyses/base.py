@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -73,6 +73,12 @@ class Analysis(ABC, Generic[P]):
         This runs while the user waits, so it calls no compiled kernel.
         """
         return self.params
+
+    def check_origin(self, select: Select, job: Callable[[str], FinishedJob]) -> None:
+        """Raise `InputError` if the jobs that `select` draws on will not do, whatever they find.
+
+        Submission asks this before they have ended, so their summaries may be empty.
+        """
 
     def plan(self) -> list[range]:
         """Return the units of work of each shard. It runs beside `check`, and as cheaply."""

@@ -3,17 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
+from tagmine_services.analyses.base import FinishedJob
 from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.callbacks.hosts import require_listed
 from tagmine_services.database.schema import batches, jobs, needs, new_id, uploads
+from tagmine_services.datasets.selection import Select
 from tagmine_services.errors import InputError, ServiceError, TooManyError, UnknownNameError
 from tagmine_services.jobs import queue, records, references
 from tagmine_services.jobs.broker import Broker
-from tagmine_services.jobs.planning import CHECK, Plan, planned
+from tagmine_services.jobs.planning import CHECK, Plan, analysis_for, planned
 from tagmine_services.jobs.requests import STAND_IN_K, BatchRequest, JobRequest, Request, with_k
 from tagmine_services.limits import limits
 from tagmine_services.projects.idempotency import Once, Write
@@ -70,11 +73,13 @@ def submit_batch(once: Once, batch: BatchRequest, settings: Settings, broker: Br
         references.refuse_cycles(requests)
         inputs = StoredInputs(once.db, once.project)
         ids = {name: new_id("job") for name in requests}
-        siblings = {ids[name]: request["analysis"] for name, request in requests.items()}
-        drafts = []
+        siblings, drafts = {}, []
         for name, request in requests.items():
             with _blaming(name):
-                plan = _plan(references.with_ids(request, ids), inputs, settings, siblings)
+                siblings[ids[name]] = references.with_ids(request, ids)
+        for name in requests:
+            with _blaming(name):
+                plan = _plan(siblings[ids[name]], inputs, settings, siblings)
             drafts.append(Draft(ids[name], name, plan))
 
         def write(connection: sa.Connection) -> str:
@@ -100,9 +105,9 @@ def _blaming(name: str) -> Iterator[None]:
 
 
 def _plan(
-    request: Request, inputs: StoredInputs, settings: Settings, siblings: Mapping[str, str]
+    request: Request, inputs: StoredInputs, settings: Settings, siblings: Mapping[str, Request]
 ) -> Plan:
-    """Check a request now if it can be. `siblings` are the analyses of its batch, by job id."""
+    """Check a request now if it can be. `siblings` are the requests of its batch, by job id."""
     if request["callback_url"] is not None:
         require_listed(request["callback_url"], settings)
     awaited = set()
@@ -111,17 +116,19 @@ def _plan(
             continue
         job_id = value.removeprefix("@")
         job = None if job_id in siblings else inputs.stored_job(job_id).view
-        _require_gift(key, job.analysis if job else siblings[job_id])
+        _require_gift(key, job.analysis if job else siblings[job_id]["analysis"])
         if not job or job.state != "succeeded":
             awaited.add(key)
     if not awaited:
         return planned(request, inputs)
     if "dataset" not in awaited:
-        _check_early(request, inputs, awaited)
+        _check_early(request, inputs, awaited, siblings)
     return Plan(request, [CHECK])
 
 
-def _check_early(request: Request, inputs: StoredInputs, awaited: set[str]) -> None:
+def _check_early(
+    request: Request, inputs: StoredInputs, awaited: set[str], siblings: Mapping[str, Request]
+) -> None:
     """Refuse now what will be wrong whatever the jobs that are awaited find."""
     trial = with_k(request, STAND_IN_K) if "k" in awaited else request
     if "job" in awaited:
@@ -131,6 +138,19 @@ def _check_early(request: Request, inputs: StoredInputs, awaited: set[str]) -> N
     except ServiceError as error:
         if awaited == {"k"} or isinstance(error, UnknownNameError):
             raise
+    if "job" in awaited:
+        select = Select.model_validate(request["select"])
+        analysis_for(trial, inputs).check_origin(select, partial(_as_submitted, inputs, siblings))
+
+
+def _as_submitted(
+    inputs: StoredInputs, siblings: Mapping[str, Request], job_id: str
+) -> FinishedJob:
+    job = siblings.get(job_id) or dict(inputs.stored_job(job_id).view)
+    select = Select.model_validate(job["select"])
+    return FinishedJob(
+        job_id, job["analysis"], job["dataset"], job["params"], select, job["seed"], {}
+    )
 
 
 def _require_gift(key: str, analysis: str) -> None:

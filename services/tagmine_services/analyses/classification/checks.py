@@ -1,14 +1,15 @@
 """Refusing, at submission, a classification that would fail or mislead."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tagmine_core.classification.classifiers import CLASSIFIERS
 from tagmine_core.classification.resampling import resampled_sizes
-from tagmine_services.analyses.base import Inputs
+from tagmine_services.analyses.base import FinishedJob, Inputs
 from tagmine_services.analyses.classification.problem import Problem
+from tagmine_services.datasets.selection import Select
 from tagmine_services.datasets.sheets import match_name
 from tagmine_services.errors import InputError, listed
 from tagmine_services.limits import limits
@@ -19,19 +20,19 @@ MOST_CELLS = 20_000_000
 
 def checked_defaults(problem: Problem, inputs: Inputs, n_labellings: int) -> dict[str, Any]:
     """Raise `InputError` for what cannot work; return the parameters that the data decide."""
+    refuse_picked_genes(problem, problem.data.select, inputs.job)
     _check_description(problem)
     _check_classes(problem)
     _check_folds(problem)
     _check_resampling(problem)
     _check_training_rows(problem)
     _check_size(problem, n_labellings)
-    if problem.axis == "samples":
-        _check_selection(problem, inputs)
     params = problem.params
     return {
         "axis": problem.axis,
         "positive": problem.classes[problem.positive],
         "transform": problem.transform,
+        "select_features": problem.n_selected,
         "folds": problem.validation.n_folds,
         "repeats": problem.validation.n_repeats,
         "ratio": None if params.resampling == "none" else params.ratio or 1.0,
@@ -117,7 +118,7 @@ def _check_training_rows(problem: Problem) -> None:
 def _check_size(problem: Problem, n_labellings: int) -> None:
     params, validation = problem.params, problem.validation
     resampled = resampled_sizes(problem.sizes, params.resampling, min(params.ratios))
-    width = params.select_features or problem.n_attributes
+    width = problem.n_selected or problem.n_attributes
     if validation.n_cells > MOST_CELLS or resampled.sum() * width > limits().max_cells:
         msg = (
             f"These settings need too much memory for {len(problem.labels):,} labelled "
@@ -134,20 +135,23 @@ def _check_size(problem: Problem, n_labellings: int) -> None:
         raise InputError(msg)
 
 
-def _check_selection(problem: Problem, inputs: Inputs) -> None:
-    """Refuse genes that a differential test picked, however many jobs lie in between."""
-    pending, seen = set(_job_ids(problem.data.select.model_dump())), set()
-    while pending:
-        job = inputs.job(job_id := pending.pop())
-        if job.analysis == "differential":
+def refuse_picked_genes(
+    problem: Problem, select: Select, job: Callable[[str], FinishedJob]
+) -> None:
+    """Refuse genes that were picked by the samples' labels, however many jobs lie in between."""
+    pending, seen = set(_job_ids(select.model_dump())), set()
+    while pending and problem.axis == "samples":
+        source = job(pending.pop())
+        classifies_samples = (source.analysis, source.params.get("axis")) == ("classify", "samples")
+        if source.analysis == "differential" or classifies_samples:
             msg = (
-                f"The genes come from the differential job {job_id!r}, which has seen the samples "
-                "to be held out, so even random labels would score well; leave that criterion "
-                "out and set `select_features`, which selects within each fold."
+                f"The genes come from a {source.analysis} job, which has seen the samples to be "
+                "held out, so even random labels would score well; leave that criterion out and "
+                "set `select_features`, which selects within each fold."
             )
             raise InputError(msg)
-        seen.add(job_id)
-        pending |= set(_job_ids([job.select.model_dump(), dict(job.params)])) - seen
+        seen.add(source.id)
+        pending |= set(_job_ids([source.select.model_dump(), dict(source.params)])) - seen
 
 
 def _job_ids(value: object, key: str = "") -> Iterator[str]:

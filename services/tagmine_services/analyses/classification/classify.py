@@ -1,6 +1,6 @@
 """The `classify` analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, get_args
@@ -14,16 +14,16 @@ from tagmine_core.classification.metrics import Metric, confusion, measure
 from tagmine_core.classification.training import Recipe, Split, Trainer
 from tagmine_core.classification.tree_rules import branches
 from tagmine_core.progress import Progress, unreported
-from tagmine_services.analyses.base import Part, ShardedAnalysis, split
+from tagmine_services.analyses.base import FinishedJob, Part, ShardedAnalysis, split
 from tagmine_services.analyses.classification import sentences, tables
-from tagmine_services.analyses.classification.checks import checked_defaults
+from tagmine_services.analyses.classification.checks import checked_defaults, refuse_picked_genes
 from tagmine_services.analyses.classification.params import ClassifyParams
-from tagmine_services.analyses.classification.problem import Problem
+from tagmine_services.analyses.classification.problem import MANY_ATTRIBUTES, Problem
+from tagmine_services.datasets.selection import Select
 from tagmine_services.figures import classification as figures
 from tagmine_services.results.result import Result
 
 REPEATS_TO_COMPARE = 5
-MANY_ATTRIBUTES = 1000
 WITH_INTERVALS: tuple[Metric, ...] = ("auc", "accuracy", "balanced_accuracy")
 
 
@@ -48,10 +48,13 @@ class Classify(ShardedAnalysis[ClassifyParams]):
 
     def check(self) -> ClassifyParams:
         params = self.params
-        if params.repeats is None and len(params.recipes) > 1:
+        if params.repeats is None and len(params.classifiers) * len(params.ratios) > 1:
             params = params.model_copy(update={"repeats": REPEATS_TO_COMPARE})
         problem = Problem(params, self.data, self.seed)
         return params.model_copy(update=checked_defaults(problem, self.inputs, 1))
+
+    def check_origin(self, select: Select, job: Callable[[str], FinishedJob]) -> None:
+        refuse_picked_genes(self.problem, select, job)
 
     def plan(self) -> list[range]:
         validation = self.problem.validation
@@ -64,9 +67,9 @@ class Classify(ShardedAnalysis[ClassifyParams]):
     def combine(self, parts: Sequence[Part], progress: Progress) -> Result:
         problem, trial = self.problem, self.problem.validation.trial(range(1))
         by_recipe = problem.validation.arrange(trial, [part["evidence"] for part in parts])[:, :, 0]
-        scores = [self._scores(*pair) for pair in zip(self.params.recipes, by_recipe, strict=True)]
+        scores = [self._scores(*pair) for pair in zip(problem.recipes, by_recipe, strict=True)]
         ranking = np.argsort([-score["auc"] for score in scores], kind="stable")
-        ranked = [self.params.recipes[index] for index in ranking]
+        ranked = [problem.recipes[index] for index in ranking]
         evidence, summary = by_recipe[ranking[0]], scores[ranking[0]]
         counts = confusion(evidence, problem.labels)
         found = {
@@ -82,7 +85,7 @@ class Classify(ShardedAnalysis[ClassifyParams]):
             "confusion": figures.confusion_figure(counts[0], problem.classes),
         }
         if len(ranked) > 1:
-            settings = [sentences.setting(recipe) for recipe in self.params.recipes]
+            settings = [sentences.setting(recipe) for recipe in problem.recipes]
             drawn["comparison"] = figures.comparison_figure(found["comparison"], settings)
         result = Result(
             summary | {"positive": problem.classes[problem.positive]},
@@ -164,12 +167,12 @@ class Classify(ShardedAnalysis[ClassifyParams]):
 
     def _notes(self) -> list[str]:
         problem, notes = self.problem, sentences.notes(self.problem)
-        if len(self.params.recipes) > 1:
+        if len(problem.recipes) > 1:
             notes.append(
                 "The best of several settings scores a little high by having been chosen; "
                 "a permutation test of the same list allows for that."
             )
-        if problem.n_attributes > MANY_ATTRIBUTES and not self.params.select_features:
+        if problem.n_attributes > MANY_ATTRIBUTES and not problem.n_selected:
             notes.append(
                 f"If the classes differ in only a few of the {problem.n_attributes:,} "
                 f"{problem.other_axis}, the rest drown those out; then try `select_features`."

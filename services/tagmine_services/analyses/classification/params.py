@@ -7,7 +7,6 @@ from pydantic import Field, PositiveInt
 from tagmine_core.classification.classifiers import ClassifierName
 from tagmine_core.classification.resampling import Resampling
 from tagmine_core.classification.task import Options
-from tagmine_core.classification.training import Recipe
 from tagmine_services.datasets.selection import Axis
 from tagmine_services.models import RequestModel
 
@@ -43,7 +42,9 @@ class ClassifyParams(RequestModel):
     """The size of the larger class over that of the smaller after resampling, or a list of ratios
     to compare. By default 1."""
     select_features: PositiveInt | None = None
-    """Keep this many attributes, chosen by chi-square within each training fold."""
+    """Keep this many attributes, chosen by chi-square within each training fold. By default 100
+    where samples have over 1,000 features, and otherwise all. All are also kept if `transform` is
+    set to `none`, and for `kstar` on values."""
     hidden_units: int = Field(Options.hidden_units, ge=1, le=256)
     """The size of the hidden layer of `mlp`."""
     epochs: int = Field(Options.epochs, ge=1, le=100_000)
@@ -58,15 +59,6 @@ class ClassifyParams(RequestModel):
     @property
     def ratios(self) -> list[float]:
         return _distinct(self.ratio or 1.0)
-
-    @property
-    def recipes(self) -> list[Recipe]:
-        options = Options(self.hidden_units, self.epochs, self.neighbors)
-        return [
-            Recipe(classifier, self.resampling, ratio, self.select_features, options)
-            for classifier in self.classifiers
-            for ratio in self.ratios
-        ]
 
 
 def _distinct(choices: T | list[T]) -> list[T]:

@@ -1,7 +1,7 @@
 """The `permutation_test` analysis."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +12,12 @@ from tagmine_core.arrays import Floats
 from tagmine_core.classification.cross_validation import Trial
 from tagmine_core.classification.metrics import Metric, measure, permutation_p_value
 from tagmine_core.progress import Progress, between
-from tagmine_services.analyses.base import Part, ShardedAnalysis, split
+from tagmine_services.analyses.base import FinishedJob, Part, ShardedAnalysis, split
 from tagmine_services.analyses.classification import sentences
-from tagmine_services.analyses.classification.checks import checked_defaults
+from tagmine_services.analyses.classification.checks import checked_defaults, refuse_picked_genes
 from tagmine_services.analyses.classification.params import ClassifyParams
 from tagmine_services.analyses.classification.problem import Problem
+from tagmine_services.datasets.selection import Select
 from tagmine_services.figures.classification import null_figure
 from tagmine_services.results.result import Result
 
@@ -69,6 +70,9 @@ class PermutationTest(ShardedAnalysis[PermutationParams]):
         defaults = checked_defaults(self.problem, self.inputs, len(self.numbers))
         return self.params.model_copy(update=defaults)
 
+    def check_origin(self, select: Select, job: Callable[[str], FinishedJob]) -> None:
+        refuse_picked_genes(self.problem, select, job)
+
     def plan(self) -> list[range]:
         validation = self.problem.validation
         once, each = validation.seconds(self.problem.n_attributes)
@@ -96,7 +100,7 @@ class PermutationTest(ShardedAnalysis[PermutationParams]):
             by_recipe = self._scores(self._whole_trial, [part["evidence"] for part in parts])
         else:
             by_recipe = np.hstack([part["scores"] for part in parts])
-        scores, best = by_recipe.max(axis=0), self.params.recipes[by_recipe[:, 0].argmax()]
+        scores, best = by_recipe.max(axis=0), self.problem.recipes[by_recipe[:, 0].argmax()]
         score, null = float(scores[0]), scores[1:]
         p_value = permutation_p_value(score, null)
         metric = sentences.METRIC_NAMES.get(self.params.metric, self.params.metric)

@@ -9,7 +9,8 @@ from tagmine_core.arrays import Floats, Ints, Mask
 from tagmine_core.classification.classifiers import CLASSIFIERS
 from tagmine_core.classification.cross_validation import CrossValidation
 from tagmine_core.classification.folds import compositions
-from tagmine_core.classification.training import Rows
+from tagmine_core.classification.task import Options
+from tagmine_core.classification.training import Recipe, Rows
 from tagmine_core.clustering.transforms import proportions
 from tagmine_core.normalization import log_cpm
 from tagmine_services.analyses.classification.params import ClassifyParams, Transform
@@ -18,6 +19,8 @@ from tagmine_services.datasets.sheets import match_name
 
 USUAL_FOLDS = 10
 FEWEST_DEFAULT_FOLDS = 5
+MANY_ATTRIBUTES = 1000
+USUAL_SELECTION = 100
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,25 @@ class Problem:
     def transform(self) -> Transform:
         usual: Transform = "log_cpm" if self.axis == "samples" else "proportions"
         return self.params.transform or (usual if self.data.kind == "counts" else "none")
+
+    @property
+    def n_selected(self) -> int | None:
+        """Samples often differ in a few genes, which thousands of others would drown out."""
+        params = self.params
+        is_wide = self.axis == "samples" and self.n_attributes > MANY_ATTRIBUTES
+        # These two ask for the table as it is, which is how Weka's probabilities are reproduced.
+        is_plain = self.transform == "none" and (params.transform or "kstar" in params.classifiers)
+        return params.select_features or (USUAL_SELECTION if is_wide and not is_plain else None)
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        params = self.params
+        options = Options(params.hidden_units, params.epochs, params.neighbors)
+        return [
+            Recipe(classifier, params.resampling, ratio, self.n_selected, options)
+            for classifier in params.classifiers
+            for ratio in params.ratios
+        ]
 
     @cached_property
     def cells(self) -> list[str | None]:
@@ -117,7 +139,7 @@ class Problem:
         usual = int(np.clip(self.groups_per_class.min(), FEWEST_DEFAULT_FOLDS, USUAL_FOLDS))
         n_folds, n_repeats = params.folds or usual, params.repeats or 1
         return CrossValidation(
-            self.labels, self.groups, params.recipes, n_folds, n_repeats, self.seed
+            self.labels, self.groups, self.recipes, n_folds, n_repeats, self.seed
         )
 
     def rows(self, which: Ints) -> Rows:

@@ -47,8 +47,8 @@ def methods(problem: Problem) -> str:
     repeated = f", repeated {validation.n_repeats} times" if validation.n_repeats > 1 else ""
     grouped = f", with each value of {params.group!r} kept in one fold" if params.group else ""
     steps = ["scaling", "imputation"]
-    if params.select_features:
-        steps.append(f"chi-square selection of {params.select_features:,} {problem.other_axis}")
+    if problem.n_selected:
+        steps.append(f"chi-square selection of {problem.n_selected:,} {problem.other_axis}")
     if params.resampling != "none":
         ratios = _joined([f"{ratio:g}:1" for ratio in params.ratios])
         steps.append(f"{_RESAMPLINGS[params.resampling]} to {ratios}")

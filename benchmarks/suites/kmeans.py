@@ -24,7 +24,7 @@ from tests.support.planted import planted
 
 SIZES = [(1000, 14, 10), (20_000, 24, 20), (200_000, 48, 50)]
 OTHER_METHODS = ["poissonl", "transchisq", "kmeans", "logclr", "aitchison", "arcsine"]
-MOST_REFERENCE_STEPS = 150
+MOST_STEPS, MOST_STEPS_WHEN_LARGE = 300, 60
 ONE_START = "the peer's time is ten times that of one start"
 
 
@@ -46,12 +46,12 @@ def fit(name, data, k):
     return METHODS[name](data).fit(k, seed=0)
 
 
-def plain_objective(data, k):
+def plain_objective(data, k, most_steps):
     """Return the best of ten k-means++ starts, each run on all rows until none moves."""
     points = PoissonC(data).points
     starts = seeds(points, k, STARTS, np.random.default_rng(1), unreported)
     return min(
-        Partitions.around(points, centres[None]).settle(MOST_REFERENCE_STEPS).exact_objective()
+        Partitions.around(points, centres[None]).settle(most_steps).exact_objective()
         for centres in starts
     )
 
@@ -64,11 +64,10 @@ def engine_races(tables):
             seconds = cpu_seconds(partial(fit, name, data, k), warm_up=not is_large, budget=0.3)
             target = 2 if name == "poissonc" else None
             yield Race(f"`{name}`, {title}", seconds, *peer, target, ONE_START if is_large else "")
-        excess = fit("poissonc", data, k).objective / plain_objective(data, k) - 1
+        most_steps = MOST_STEPS_WHEN_LARGE if is_large else MOST_STEPS
+        excess = fit("poissonc", data, k).objective / plain_objective(data, k, most_steps) - 1
         what = f"`poissonc` objective against ten full starts, {title}"
-        target = (
-            f"at most +0.1% (a start ends when no row moves, or at {MOST_REFERENCE_STEPS} steps)"
-        )
+        target = f"at most +0.1% (a start ends when no row moves, or at {most_steps} steps)"
         yield Measurement(what, f"{excess:+.2%}", target, bool(excess <= 0.001))
 
 

@@ -145,6 +145,16 @@ def test_a_job_that_cannot_be_refitted_has_nulls_with_reasons():
     assert result.summary["best"] is None
 
 
+def test_a_jobs_label_does_not_change_its_scores():
+    only_one = ["rare"] + [None] * (len(TAGS) - 1)
+    features = COUNTS.features.append_column("sparse", pa.array(only_one))
+    bench = Workbench(replace(COUNTS, features=features))
+    bench.run(Cluster, {"method": "poissonc", "k": 7}, name="plain")
+    bench.run(Cluster, {"method": "poissonc", "k": 7, "label": "sparse"}, name="labelled")
+    found = scores(validate(bench, "plain", "labelled", bootstraps=10))
+    assert found.loc["labelled"].tolist() == found.loc["plain"].tolist()
+
+
 def test_one_cluster_has_no_silhouette():
     bench = Workbench(COUNTS)
     bench.run(HierarchicalClustering, {"k": 1})

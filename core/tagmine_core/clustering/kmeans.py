@@ -86,7 +86,8 @@ class Engine(Method):
 
 def _clustering(partition: Partitions) -> Clustering:
     labels = partition.labels[0].astype(np.int64)
-    return Clustering(labels, partition.centres[0], partition.exact_objective())
+    details = {"converged": np.array(partition.is_settled)}
+    return Clustering(labels, partition.centres[0], partition.exact_objective(), details=details)
 
 
 class PoissonC(Engine):

@@ -108,6 +108,8 @@ class Partitions:
     sizes: Ints
     nearest: Nearest
     """How the points scored against the centres of the last step."""
+    is_settled: bool = False
+    """Whether the last step moved no row."""
 
     @classmethod
     def around(cls, points: Points, centres: Floats) -> "Partitions":
@@ -147,7 +149,9 @@ class Partitions:
     def step(self) -> int:
         """Move each row to its nearest centre, and say how many moved."""
         self.nearest = self.points.nearest(self.centres)
-        return self._move(self.nearest.labels)
+        n_moved = self._move(self.nearest.labels)
+        self.is_settled = not n_moved
+        return n_moved
 
     def settle(self, most_steps: int, still: float = 0.0) -> "Partitions":
         """Step until at most the share `still` of the rows move."""

@@ -98,17 +98,14 @@ def _seeded(
     progress: Progress = unreported,
 ) -> Floats:
     """Add to each set of centres by greedy k-means++. `scores` are the rows' best so far."""
-    sets, scores, weights = (
-        np.arange(len(centres)),
-        scores.copy(),
-        points.weights.astype(scores.dtype),
-    )
+    scores, weights = scores.copy(), points.weights.astype(scores.dtype)
+    sets, winners = np.arange(len(centres)), np.zeros(len(centres), np.int64)
     drawn = np.empty((len(sets), 2 + int(math.log(centres.shape[1] + more))), np.int64)
     parts = [centres]
     for uniforms in tracked(list(np.sort(rng.random((more, *drawn.shape)))), progress):
         _draw(scores, points.offsets, points.weights, uniforms, drawn)
         candidates = points.centres_at(drawn)
-        winners = _adopt_best(points.scores(candidates), weights, scores)
+        _adopt_best(points.scores(candidates), weights, scores, winners)
         parts.append(candidates[sets, winners, None])
     return np.concatenate(parts, axis=1)
 
@@ -148,9 +145,8 @@ def _draw(scores: Reals, offsets: Floats, weights: Floats, uniforms: Floats, dra
 
 
 @fast_kernel
-def _adopt_best(candidates: Reals, weights: Reals, scores: Reals) -> Ints:
-    """Lower each set's scores by the candidate that lowers them most, and say which that is."""
-    winners = np.zeros(len(scores), np.int64)
+def _adopt_best(candidates: Reals, weights: Reals, scores: Reals, winners: Ints) -> None:
+    """Lower each set's scores by the candidate that lowers them most, and note which that is."""
     for rival in range(len(scores)):
         current, most = scores[rival], -1.0
         for trial in range(candidates.shape[1]):
@@ -162,4 +158,3 @@ def _adopt_best(candidates: Reals, weights: Reals, scores: Reals) -> Ints:
         offered = candidates[rival, winners[rival]]
         for row in range(len(current)):
             current[row] = min(current[row], offered[row])
-    return winners

@@ -47,6 +47,19 @@ METRICS: dict[DistanceName, Metric] = {
 }
 
 
+def with_data(data: Selection, axis: Axis) -> Mask:
+    """Which of the selected features or samples have a count, or a value."""
+    if data.kind == "counts" and axis == "features":
+        return data.totals > 0
+    present = data.matrix > 0 if data.kind == "counts" else ~np.isnan(data.matrix)
+    return np.asarray(present.any(axis=1 if axis == "features" else 0))
+
+
+def why_left_out(data: Selection) -> str:
+    """The `reason` of a feature or sample that is without data."""
+    return "all_zero" if data.kind == "counts" else "all_missing"
+
+
 @dataclass(frozen=True)
 class Space:
     data: Selection
@@ -92,18 +105,7 @@ class Space:
 
     @cached_property
     def kept(self) -> Mask:
-        """Which of the selected features or samples have a count, or a value."""
-        if self.data.kind == "counts" and self.axis == "features":
-            return self.data.totals > 0
-        present = (
-            self.data.matrix > 0 if self.data.kind == "counts" else ~np.isnan(self.data.matrix)
-        )
-        return np.asarray(present.any(axis=1 if self.axis == "features" else 0))
-
-    @property
-    def reason(self) -> str:
-        """Why the others are left out."""
-        return "all_zero" if self.data.kind == "counts" else "all_missing"
+        return with_data(self.data, self.axis)
 
     @cached_property
     def points(self) -> Floats:

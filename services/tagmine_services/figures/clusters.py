@@ -70,8 +70,9 @@ def profile_figure(members: Members, profiles: Floats, sizes: Ints, columns: Col
         column=columns.names,
         time=places,
     )
-    x_axes = "shared" if columns.times is None else "independent"
     across = 4 if len(columns.names) <= 18 or columns.times is not None else 3
+    # A shared axis would hang under the empty cells of a short last row.
+    x_axes = "shared" if columns.times is None and not n_panels % across else "independent"
     spec = data | {
         "facet": nominal("cluster", None, sort=names.tolist()),
         "columns": across,

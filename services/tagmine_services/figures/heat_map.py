@@ -8,7 +8,7 @@ import numpy as np
 
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.profiles import cluster_means
-from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.figures.spec import inline, nominal, plain, quantitative, tooltip
 from tagmine_services.figures.theme import MUTED
 from tagmine_services.results.result import Spec
 
@@ -59,7 +59,7 @@ def long_form(
     A matrix with fewer rows than the others is null in the rest.
     """
     places = list(range(len(next(iter(of_column.values())))))
-    fields = of_row | {name: _plain_rows(matrix) for name, matrix in matrices.items()}
+    fields = of_row | {name: plain(matrix) for name, matrix in matrices.items()}
     rows = zip_longest(*fields.values(), fillvalue=list[object]())
     records = [dict(zip(fields, row, strict=True), place=places) for row in rows]
     columns = {"data": inline(place=places, **of_column), "key": "place", "fields": list(of_column)}
@@ -67,12 +67,6 @@ def long_form(
         "data": {"values": records},
         "transform": [{"flatten": ["place", *matrices]}, {"lookup": "place", "from": columns}],
     }
-
-
-def _plain_rows(matrix: Floats) -> Sequence[object]:
-    cells = [record["cell"] for record in inline(cell=matrix)["values"]]
-    width = matrix.shape[1]
-    return [cells[start : start + width] for start in range(0, len(cells), width)]
 
 
 def _binned(values: Floats, names: Sequence[str], most: int) -> tuple[Floats, list[str]]:

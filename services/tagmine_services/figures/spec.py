@@ -16,7 +16,7 @@ def inline(**columns: ArrayLike) -> Spec:
     So `inline(gene=genes[:, None], sample=samples, count=matrix)` is the matrix in long form.
     """
     arrays = np.broadcast_arrays(*map(np.asarray, columns.values()))
-    rows = zip(*(_plain(array.ravel()) for array in arrays), strict=True)
+    rows = zip(*(plain(array.ravel()) for array in arrays), strict=True)
     return {"values": [dict(zip(columns, row, strict=True)) for row in rows]}
 
 
@@ -36,8 +36,8 @@ def tooltip(*channels: Spec) -> list[Spec]:
     return [{key: channel[key] for key in shown if channel.get(key)} for channel in channels]
 
 
-def _plain(column: np.ndarray[Any, Any]) -> list[Any]:
-    """Return a column as JSON values: fractions rounded, and null for what is not finite."""
+def plain(column: np.ndarray[Any, Any]) -> list[Any]:
+    """Return an array as JSON lists: fractions rounded, and null for what is not finite."""
     if column.dtype.kind != "f":
         return list(column.tolist())
     numbers = column.astype(np.float64)

@@ -10,6 +10,7 @@ from tagmine_core.clustering import transforms
 from tagmine_core.clustering.base import Clustering, Observations, cluster_numbers
 from tagmine_core.clustering.geometries import ChiSquare, Deviance, PairwiseChiSquare
 from tagmine_core.clustering.kmeans import KMeans, PoissonC, PoissonL, TransChisq
+from tagmine_core.clustering.lloyd import Partitions
 from tagmine_core.clustering.support import support
 from tagmine_core.progress import unreported
 from tests.support.planted import planted
@@ -69,6 +70,14 @@ def test_a_fit_is_a_fixed_point_of_the_plain_formulas(method, cost, n_genes):
     own = costs[np.arange(n_genes), fit.labels]
     assert fit.objective == pytest.approx(own.sum(), rel=1e-9)
     assert own == pytest.approx(costs.min(axis=1), rel=1e-3)
+    assert fit.details["converged"]
+
+
+def test_a_partition_is_settled_only_once_a_step_moves_no_row():
+    points = KMeans(Observations(np.arange(100.0)[:, None])).points
+    partition = Partitions.around(points, np.array([[[0.0], [1.0]]]))
+    assert not partition.settle(2).is_settled
+    assert partition.settle(50).is_settled
 
 
 @pytest.mark.parametrize("n_genes", [1000, 20_000])

@@ -146,4 +146,9 @@ class Outcome:
         asked = self.choice.k if self.choice else self.params.k
         if asked != "auto" and self.k < asked:
             notes.append(f"Only {self.k} of the {asked} clusters sought have members.")
+        if not self.fit.details.get("converged", True):
+            notes.append(
+                f"The search ended while some {self.params.axis} were still moving between "
+                "clusters, so a few may fit another cluster a little better than their own."
+            )
         return notes

@@ -13,6 +13,7 @@ from tagmine_core.clustering.profiles import cluster_means
 from tagmine_services.analyses.cluster.params import RowParams
 from tagmine_services.datasets.conditions import Conditions
 from tagmine_services.datasets.selection import Selection
+from tagmine_services.datasets.space import why_left_out, with_data
 from tagmine_services.errors import InputError, listed
 
 MOST_CENTRE_CELLS = 3_000_000
@@ -41,8 +42,7 @@ class Rows:
 
     @property
     def reason(self) -> str:
-        """Why a row that is not `kept` is left out."""
-        return "all_zero" if self.are_counts else "all_missing"
+        return why_left_out(self.data)
 
     @property
     def column_noun(self) -> str:
@@ -56,15 +56,12 @@ class Rows:
 
     @cached_property
     def kept_features(self) -> Mask:
-        """Which of the selected features have a count, or a value."""
-        return self.data.totals > 0 if self.are_counts else Observations(self.data.matrix).usable
+        return with_data(self.data, "features")
 
     @cached_property
     def kept(self) -> Mask:
         """Which of the selected features, or samples, are clustered."""
-        if self.are_features:
-            return self.kept_features
-        return Observations(self.data.matrix.T, np.ones(1) if self.are_counts else None).usable
+        return self.kept_features if self.are_features else with_data(self.data, "samples")
 
     @cached_property
     def ids(self) -> pa.Array:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tagmine_core.arrays import Ints
 from tagmine_core.clustering.base import Clustering, cluster_numbers
 from tagmine_core.trees.tree import Tree
-from tagmine_services.datasets.space import Space
+from tagmine_services.datasets.space import Space, why_left_out
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ class CutTree:
     def assignments(self) -> pa.Table:
         space, tree = self.space, self.tree
         columns = {"cluster": self.clusters, "order": tree.places + 1, "node": range(tree.n_leaves)}
-        return space.data.table(space.axis, columns, kept=space.kept, reason=space.reason)
+        return space.data.table(
+            space.axis, columns, kept=space.kept, reason=why_left_out(space.data)
+        )
 
     def merges(self) -> pa.Table:
         table = merges_table(self.tree, self.names)

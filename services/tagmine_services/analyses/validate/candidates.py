@@ -27,7 +27,7 @@ NOT_REFITTED = ("height", "label")
 """A refit is cut at the job's k, and the rows that it draws may all be unlabelled."""
 TREE_SECONDS_PER_CELL = 4e-10
 MOST_RESTARTS = 3
-REFIT_OVERHEAD_SECONDS = 0.002
+REFIT_OVERHEAD_SECONDS = 0.005
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tagmine_services.analyses.validate.candidates import Candidate, across, amo
 from tagmine_services.analyses.validate.params import ValidateParams
 from tagmine_services.datasets.matching import Membership, match_gene_sets
 from tagmine_services.datasets.selection import Axis, Selection
-from tagmine_services.datasets.space import DistanceName, Space
+from tagmine_services.datasets.space import DistanceName, Space, with_data
 from tagmine_services.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Trial:
         if shared.sum() >= 2 and used.any():
             data = narrowed(narrowed(data, axis, shared), other, used)
             for side in (axis, other):
-                data = narrowed(data, side, Space(data, side, "euclidean", "none", "none").kept)
+                data = narrowed(data, side, with_data(data, side))
         if shared.sum() < 2 or not used.any() or len(data.ids(axis)) < 2:
             msg = (
                 f"The `clusterings` share fewer than two clustered {axis} in the selected data; "

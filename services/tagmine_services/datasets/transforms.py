@@ -14,6 +14,17 @@ TRANSFORM_PHRASES = {
     "proportions": "each feature's shares of its normalised counts",
     "log_cpm": "log2 counts per million",
 }
+NORMALIZATION_PHRASES: dict[Normalization, str] = {
+    "none": "Libraries were taken to be of equal depth.",
+    "total": "Libraries were normalised by their total counts.",
+    "tmm": "Libraries were normalised by the trimmed mean of M values (TMM).",
+    "median_ratio": "Libraries were normalised by their median ratio to the geometric mean.",
+    "upper_quartile": "Libraries were normalised by their upper quartiles.",
+}
+TMM_PAPER = (
+    "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression "
+    "analysis of RNA-seq data. Genome Biology 11:R25."
+)
 
 
 def usual_transform(data: Selection, axis: Axis) -> Transform:

@@ -98,7 +98,7 @@ class ChooseK(ShardedAnalysis[ChooseKParams]):
             tables={"scores": pa.table({"k": list(ks)} | columns)},
             figures={"k": choice.figure({titles[name]: curve for name, curve in merits.items()})},
             notes=[*self.rows.notes(), *choice.notes, *self._notes(choice)],
-            citations=[MERIT_PAPER, *self.rows.method.citations],
+            citations=[MERIT_PAPER, *self.rows.citations()],
         )
 
     @cached_property

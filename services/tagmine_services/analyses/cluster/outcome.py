@@ -84,7 +84,7 @@ class Outcome:
             tables=tables,
             figures=figures,
             notes=self._notes(),
-            citations=[*rows.method.citations, *(self.choice.citations if self.choice else ())],
+            citations=[*rows.citations(), *(self.choice.citations if self.choice else ())],
         )
 
     def _memberships(self) -> dict[str, Any]:

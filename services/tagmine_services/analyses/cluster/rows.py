@@ -14,6 +14,7 @@ from tagmine_services.analyses.cluster.params import RowParams
 from tagmine_services.datasets.conditions import Conditions
 from tagmine_services.datasets.selection import Selection
 from tagmine_services.datasets.space import why_left_out, with_data
+from tagmine_services.datasets.transforms import NORMALIZATION_PHRASES, TMM_PAPER
 from tagmine_services.errors import InputError, listed
 
 MOST_CENTRE_CELLS = 3_000_000
@@ -143,14 +144,16 @@ class Rows:
     def preparation(self) -> list[str]:
         """Say, for a methods section, what was done to the table before it was clustered."""
         sentences = []
-        if self.are_counts and self.are_features and self.params.normalization != "none":
-            sentences.append(
-                f"Library sizes were measured by the {self.params.normalization!r} method."
-            )
+        if self.are_counts and self.are_features:
+            sentences.append(NORMALIZATION_PHRASES[self.params.normalization])
         if self.params.condition:
             pooled = "summed" if self.are_counts else "averaged"
             sentences.append(f"Replicates were {pooled}, giving {self.shape[1]} conditions.")
         return sentences
+
+    def citations(self) -> list[str]:
+        by_tmm = self.are_counts and self.are_features and self.params.normalization == "tmm"
+        return [*self.method.citations, *([TMM_PAPER] if by_tmm else [])]
 
     def notes(self) -> list[str]:
         notes = (

@@ -32,6 +32,11 @@ class Site:
     def start_workers(self):
         self.supervisor = self.service.spawn("worker", "--concurrency", 2)
 
+    def restart_workers(self):
+        self.supervisor.terminate()
+        self.supervisor.wait()
+        self.start_workers()
+
     def start_job(self):
         """Return a job that has finished some of its shards and is working on others."""
         job = self.http.start("permutation_test", self.dataset, SHARDED)
@@ -187,14 +192,16 @@ def test_a_restarted_database(site, undisturbed):
     assert site.http.read("/v1/datasets") == datasets
 
 
-@pytest.mark.parametrize(("cap", "value"), [("max_job_seconds", 1), ("max_job_bytes", 10**6)])
-def test_a_job_past_its_cap_fails_with_that_reason(tmp_path, cap, value):
-    with prepared(tmp_path, **{cap: value}) as service:
-        service.serve("--concurrency", 1)
-        dataset = service.http.upload(simulated_counts())
-        job = service.http.ended(service.http.start("permutation_test", dataset, ENDLESS))
-        assert (job["state"], job["attempts"]) == ("failed", 1)
-        assert cap.upper() in job["error"]["detail"]
+@production_only
+@pytest.mark.parametrize(("cap", "value"), [("MAX_JOB_SECONDS", 1), ("MAX_JOB_BYTES", 10**6)])
+def test_a_job_past_its_cap_fails_with_that_reason(site, monkeypatch, cap, value):
+    with monkeypatch.context() as patch:
+        patch.setitem(site.service.environment, f"TAGMINE_{cap}", str(value))
+        site.restart_workers()
+    job = site.http.ended(site.http.start("permutation_test", site.dataset, ENDLESS))
+    site.restart_workers()
+    assert (job["state"], job["attempts"]) == ("failed", 1)
+    assert cap in job["error"]["detail"]
 
 
 def test_a_worker_that_cannot_hear_of_a_cancel_is_killed(service):

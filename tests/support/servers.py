@@ -21,7 +21,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def until(condition, seconds=120, pause=0.02):
+def until(condition, seconds=90, pause=0.02):
     """Return what `condition` gives as soon as that is true."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):

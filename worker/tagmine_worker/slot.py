@@ -17,6 +17,7 @@ class Slot(ctypes.Structure):
         ("shard", ctypes.c_int64),  # 0 when idle
         ("attempt", ctypes.c_int64),
         ("started", ctypes.c_double),
+        ("ended", ctypes.c_double),
         ("fraction", ctypes.c_double),
         ("lapsed", ctypes.c_double),  # the `started` of the work to give up
     )
@@ -32,4 +33,4 @@ class Slot(ctypes.Structure):
             self.fraction = min(fraction, 1)
 
     def end(self) -> None:
-        self.shard = 0
+        self.ended, self.shard = time.monotonic(), 0

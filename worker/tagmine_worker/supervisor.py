@@ -8,7 +8,7 @@ import multiprocessing
 import signal
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.process import BaseProcess
 
@@ -27,6 +27,7 @@ from tagmine_worker.tasks import consume
 from tagmine_worker.warm_up import warm_up
 
 TICK_SECONDS = 0.2
+DEAF_SECONDS = 15
 GRACE_SECONDS = 0.6
 """How long a worker has to give up its shard by itself before it is killed."""
 
@@ -39,6 +40,7 @@ class Worker:
     slot: Slot
     told_at: float = 0
     frozen_for: float = 0
+    excused_at: float = field(default_factory=time.monotonic)
 
 
 def supervise(settings: Settings, db: Database, concurrency: int) -> None:
@@ -123,9 +125,15 @@ class Supervisor:
             leases.release(self._db, worker.slot.shard, worker.slot.attempt, death=death)
 
     def _ring_for_idle(self) -> None:
-        """Make up for rings that were lost, or that were never sent."""
-        if any(not worker.slot.shard for worker in self._workers) and queue.has_queued(self._db):
-            self._broker.ring()
+        """Make up for rings that were lost, and replace a worker that answers none."""
+        idle = [worker for worker in self._workers if not worker.slot.shard]
+        has_rung = bool(idle) and queue.has_queued(self._db) and self._broker.ring()
+        for worker in idle:
+            if not has_rung:
+                worker.excused_at = time.monotonic()
+            elif time.monotonic() - max(worker.excused_at, worker.slot.ended) > DEAF_SECONDS:
+                log.warning("A worker does not answer", extra={"worker": worker.process.pid})
+                end_child(worker.process)
 
     def hand_back(self) -> None:
         for worker in self._workers:

@@ -25,9 +25,9 @@ class Broker:
             task_default_queue=QUEUE,
             task_ignore_result=True,
             task_publish_retry=False,
-            # Together, these keep a busy worker from taking a ring that an idle one could answer.
-            task_acks_late=True,
-            worker_prefetch_multiplier=1,
+            # A one-process worker fetches nothing while it is busy, so it needs no limit. With
+            # one, it would stop fetching for good after a ring that it could not acknowledge.
+            worker_prefetch_multiplier=0,
             worker_enable_remote_control=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
@@ -47,12 +47,14 @@ class Broker:
                 broker_transport_options={"folder": folder},
             )
 
-    def ring(self) -> None:
-        """Wake a worker. If the broker is down, the supervisors ring again later."""
+    def ring(self) -> bool:
+        """Wake a worker. False if the broker is down: the supervisors ring again later."""
         try:
             self.app.send_task(TASK, ignore_result=True)
         except (OperationalError, OSError) as error:
             log.warning("The broker cannot be reached", extra={"cause": type(error).__name__})
+            return False
+        return True
 
     def is_reachable(self) -> bool:
         try:

@@ -1,6 +1,7 @@
 """The `tagmine` command."""
 
-from typing import Any
+from importlib.metadata import version
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -27,8 +28,18 @@ app = typer.Typer(
     help="Mine gene-expression count tables: clusters, classifiers, tests and time courses.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
     pretty_exceptions_enable=False,
 )
 app.add_typer(run.commands)
 app.add_typer(remote.commands)
 app.add_typer(operate.commands)
+
+
+@app.callback(invoke_without_command=True)
+def _show_version(
+    *, asked: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    if asked:
+        typer.echo(f"tagmine {version('tagmine')}")
+        raise typer.Exit

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from tagmine import Batch, Job
+from tagmine.jobs import write_file
 
 REPORT, CRATE = "report.html", "crate.zip"
 LONGEST_NAME = 60
@@ -42,9 +43,9 @@ def save_results(
     work: Job | Batch, out: Path, tables: TableFormat, figures: FigureFormat, *, crate: bool
 ) -> list[Path]:
     """Write the report and what each job made: for a batch, in a folder named for the job."""
-    written = [_write(out / REPORT, work.download("report"))]
+    written = [work.save_report(out / REPORT)]
     if crate:
-        written.append(_write(out / CRATE, work.download("crate.zip")))
+        written.append(work.save_crate(out / CRATE))
     if isinstance(work, Job):
         return written + _save_job(work, out, tables, figures)
     jobs = [job for job in work.jobs() if job.state == "succeeded"]
@@ -59,10 +60,10 @@ def _save_job(job: Job, folder: Path, tables: TableFormat, figures: FigureFormat
         "figures": [f"{name}.{figures}" for name in job.result["figures"]],
         "files": job.result.get("files", []),
     }
-    written = [_write(folder / "result.json", json.dumps(job.result, indent=2).encode())]
+    written = [write_file(folder / "result.json", json.dumps(job.result, indent=2).encode())]
     for kind, names in parts.items():
         for name, file_name in zip(names, file_names(names), strict=True):
-            written.append(_write(folder / kind / file_name, job.download(f"{kind}/{name}")))
+            written.append(write_file(folder / kind / file_name, job.download(f"{kind}/{name}")))
     return written
 
 
@@ -78,12 +79,6 @@ def file_names(names: Iterable[str]) -> list[str]:
         taken.add(candidate.casefold())
         safe.append(candidate)
     return safe
-
-
-def _write(path: Path, content: bytes) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
-    return path
 
 
 def print_json(document: Any) -> None:

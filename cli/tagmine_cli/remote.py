@@ -1,27 +1,19 @@
 """The commands that talk to a running service, at TAGMINE_URL or on this machine."""
 
-import json
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from tagmine import Batch, Client, Job, JobError, ServiceError, TagmineError, Upload
-from tagmine_cli import output
+from tagmine_cli import options, output
 from tagmine_cli.output import AsJson, FigureFormat, TableFormat
 
 commands = typer.Typer()
 
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
-SampleSheet = Annotated[
-    Path | None, typer.Option(exists=True, help="A sheet: sample name, then any columns.")
-]
-FeatureSheet = Annotated[
-    Path | None, typer.Option(exists=True, help="A sheet: feature id, then any columns.")
-]
-Kind = Annotated[str | None, typer.Option(help="counts or values, if the numbers leave doubt.")]
 Name = Annotated[str | None, typer.Option(help="A name to list it under.")]
 WorkId = Annotated[str, typer.Argument(metavar="ID", help="A job or a batch.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the end.")]
@@ -53,20 +45,21 @@ def upload(
         typer.Argument(exists=True, dir_okay=False, help="A table, or one file for each sample."),
     ],
     *,
-    samples: SampleSheet = None,
-    features: FeatureSheet = None,
+    samples: options.SampleSheet = None,
+    features: options.FeatureSheet = None,
     name: Name = None,
-    kind: Kind = None,
-    orientation: Annotated[str | None, typer.Option(help="Which way the table lies.")] = None,
-    missing: Annotated[str | None, typer.Option(help="What to do with empty cells.")] = None,
-    duplicates: Annotated[str | None, typer.Option(help="What to do with repeated ids.")] = None,
+    kind: options.Kind = None,
+    orientation: options.Orientation = None,
+    missing: options.Missing = None,
+    duplicates: options.Duplicates = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
     as_json: AsJson = False,
 ) -> None:
     """Upload a dataset, and print its id."""
-    options = {"kind": kind, "orientation": orientation, "missing": missing}
-    dataset = Client().upload(
-        [*files], samples, features, name=name, duplicates=duplicates, **options
-    )
+    cells = {"kind": kind, "missing": missing, "decimal": decimal}
+    layout = {"orientation": orientation, "duplicates": duplicates, "header": header}
+    dataset = Client().upload([*files], samples, features, name=name, **cells, **layout)
     _print_upload(dataset, as_json=as_json)
 
 
@@ -93,20 +86,19 @@ def submit(
     analysis: Annotated[str, typer.Argument(help="As listed by `tagmine list analyses`.")],
     dataset: Annotated[str, typer.Argument(help="The dataset's id.")],
     *,
-    param: Annotated[
-        list[str] | None,
-        typer.Option("--param", "-p", metavar="NAME=VALUE", help="VALUE is JSON, or else text."),
-    ] = None,
-    select: Annotated[str, typer.Option(metavar="JSON", help="Narrows the data.")] = "{}",
-    seed: int = 0,
+    param: options.Params = None,
+    select: options.Select = None,
+    seed: options.Seed = None,
     reference: Annotated[str | None, typer.Option(help="An id of your own.")] = None,
+    callback_url: Annotated[str | None, typer.Option(help="Where to post its end.")] = None,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Submit a job, and print its id."""
-    params = dict(_parameter(setting) for setting in param or [])
-    request = {"select": _json_or_text(select), "seed": seed, "reference": reference}
-    job = Client().submit(analysis, dataset, params, **request)
+    settings = options.job_settings(param, select, seed)
+    job = Client().submit(
+        analysis, dataset, reference=reference, callback_url=callback_url, **settings
+    )
     if not as_json:
         typer.echo(job.id)
     if wait:
@@ -176,7 +168,8 @@ def cancel(work_id: WorkId, *, as_json: AsJson = False) -> None:
     """Cancel a job or a batch. Exits with 1 if it had already ended otherwise."""
     work = _find(work_id).cancel()
     _print_state(work, as_json=as_json)
-    if work.state == "succeeded" or (isinstance(work, Job) and work.state == "failed"):
+    jobs = work.jobs() if isinstance(work, Batch) else [work]
+    if work.ended and all(job.state != "cancelled" for job in jobs):
         raise TagmineError(f"{work_id} had already {work.state}, so nothing was cancelled.")
 
 
@@ -194,20 +187,6 @@ def _find(work_id: str) -> Job | Batch:
 def _check(work: Job | Batch) -> None:
     if failure := work.failure:
         raise JobError(failure)
-
-
-def _parameter(setting: str) -> tuple[str, Any]:
-    name, equals, value = setting.partition("=")
-    if not equals:
-        raise typer.BadParameter(f"{setting!r} has no value; write NAME=VALUE, as in k=10.")
-    return name, _json_or_text(value)
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text, parse_constant=str)
-    except ValueError:
-        return text
 
 
 def _print_upload(upload: Upload, *, as_json: bool) -> None:

@@ -3,15 +3,14 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tagmine import Batch, Client, Study
-from tagmine_cli import output
+from tagmine_cli import options, output
 from tagmine_cli.embedded import embedded_service
 from tagmine_cli.output import FigureFormat, TableFormat
-from tagmine_cli.remote import FeatureSheet, Kind, SampleSheet
 
 commands = typer.Typer()
 
@@ -23,19 +22,39 @@ def run(
     ],
     out: output.Out = Path("tagmine-results"),
     *,
-    samples: SampleSheet = None,
-    features: FeatureSheet = None,
-    kind: Kind = None,
+    samples: options.SampleSheet = None,
+    features: options.FeatureSheet = None,
+    kind: options.Kind = None,
+    orientation: options.Orientation = None,
+    missing: options.Missing = None,
+    duplicates: options.Duplicates = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    analysis: Annotated[
+        str | None, typer.Option(help="What to do with a table.", show_default="cluster")
+    ] = None,
+    param: options.Params = None,
+    select: options.Select = None,
+    seed: options.Seed = None,
     tables: output.Tables = TableFormat.TSV,
     figures: output.Figures = FigureFormat.SVG,
     crate: output.Crate = False,
     as_json: output.AsJson = False,
 ) -> None:
-    """Run a study, or cluster a table, and write the tables, the figures and a report.
+    """Run a study, or one analysis of a table, and write the tables, the figures and a report.
 
     Uses the service at TAGMINE_URL if that is set, and else starts one for the run.
     """
-    study = _study(file, samples=samples, features=features, kind=kind)
+    cells = {"kind": kind, "missing": missing, "decimal": decimal}
+    layout = {"orientation": orientation, "duplicates": duplicates, "header": header}
+    upload = {"samples": samples, "features": features, **cells, **layout}
+    if file.suffix.lower() in (".yaml", ".yml"):
+        _refuse(analysis=analysis, param=param, select=select, seed=seed, **upload)
+        study = Study.read(file)
+    else:
+        settings = options.job_settings(param, select, seed)
+        study = _one_job(file, upload, analysis or "cluster", settings)
+
     out.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made fails before the work
     with ExitStack() as stack:
         address = () if os.environ.get("TAGMINE_URL") else stack.enter_context(embedded_service())
@@ -49,14 +68,14 @@ def run(
         batch.wait()  # raises, for the exit code, if any job did not succeed
 
 
-def _study(file: Path, **upload: Path | str | None) -> Study:
-    if file.suffix.lower() not in (".yaml", ".yml"):
-        job = {"analysis": "cluster", "dataset": "@table"}
-        table = {"file": file, "name": file.name} | upload
-        return Study(f"Clusters of {file.name}", {"cluster": job}, {"table": table})
-    if given := [name for name, value in upload.items() if value]:
+def _refuse(**table_options: object) -> None:
+    if given := [name for name, value in table_options.items() if value is not None]:
         raise typer.BadParameter(f"--{given[0]} is for a table; put it in the study file instead.")
-    return Study.read(file)
+
+
+def _one_job(file: Path, upload: dict[str, Any], analysis: str, settings: dict[str, Any]) -> Study:
+    jobs = {analysis: {"analysis": analysis, "dataset": f"@{file.name}"} | settings}
+    return Study(f"Analysis of {file.name}", jobs, {file.name: {"file": file} | upload})
 
 
 def _finished(batch: Batch) -> Batch:

@@ -1,6 +1,6 @@
 """The client: uploads data, and submits and finds work."""
 
-import re
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -10,15 +10,16 @@ from typing import IO, TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from urllib.parse import quote
 
 from tagmine.connection import Connection, Document, Stored
+from tagmine.frames import as_csv
 from tagmine.jobs import POLL_SECONDS, Batch, Job
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "str | PathLike[str] | pd.DataFrame"
+Source: TypeAlias = "str | PathLike[str] | pd.DataFrame | pd.Series"
 Collection = Literal["datasets", "gene-sets", "transcriptomes", "jobs", "batches", "analyses"]
 
-_ID_HEADER = re.compile(r"(.*[ _.])?(id|gene|geneid|feature|sample)", re.IGNORECASE)
+REQUEST_KEYS = frozenset({"select", "seed", "reference", "callback_url"})
 
 
 @dataclass(frozen=True)
@@ -53,17 +54,19 @@ class Client:
 
     def upload(
         self,
-        file: "Source | list[Source]",
+        file: "Source | list[Source] | tuple[Source, ...] | Iterator[Source]",
         samples: "Source | None" = None,
         features: "Source | None" = None,
-        **options: str | None,
+        **options: str | bool | None,
     ) -> Upload:
         """Make a dataset of a feature by sample table, or of a list of one file for each sample.
 
         `samples` and `features` are sheets that describe them. `options` are `name`, `kind`,
-        `orientation`, `missing` and `duplicates`.
+        `orientation`, `missing`, `duplicates`, `decimal` and `header`.
         """
-        tables = file if isinstance(file, list) else [file]
+        tables = list(file) if isinstance(file, list | tuple | Iterator) else [file]
+        if not any(isinstance(table, str | PathLike) for table in tables):
+            options.setdefault("header", True)  # a frame's samples may be named by numbers
         sheets = [("samples", samples), ("features", features)]
         return self._upload("datasets", [("file", table) for table in tables] + sheets, options)
 
@@ -82,10 +85,14 @@ class Client:
         analysis: str,
         dataset: Stored | str,
         params: Mapping[str, Any] | None = None,
-        **request: Any,
+        **settings: Any,
     ) -> Job:
-        """Queue a job. `request` may hold `select`, `seed`, `reference` and `callback_url`."""
-        return self._submit(analysis, dataset, params, request, wait=0)
+        """Queue a job.
+
+        `settings` are `select`, `seed`, `reference` and `callback_url`, and any parameter of the
+        analysis: `k=10` is short for `params={"k": 10}`.
+        """
+        return self._submit(analysis, dataset, params, settings, wait=0)
 
     def run(
         self,
@@ -93,12 +100,13 @@ class Client:
         dataset: Stored | str,
         params: Mapping[str, Any] | None = None,
         *,
+        timeout: float = math.inf,
         progress: bool = True,
-        **request: Any,
+        **settings: Any,
     ) -> Job:
         """Submit a job and wait for it to succeed. A small one takes a single request."""
-        job = self._submit(analysis, dataset, params, request, wait=POLL_SECONDS)
-        return job.wait(progress=progress)
+        job = self._submit(analysis, dataset, params, settings, wait=POLL_SECONDS)
+        return job.wait(timeout, progress=progress)
 
     def submit_batch(self, jobs: Mapping[str, Mapping[str, Any]], **request: Any) -> Batch:
         """Queue job requests by name, all or none. In one, "@NAME" stands for another."""
@@ -124,17 +132,19 @@ class Client:
         analysis: str,
         dataset: Stored | str,
         params: Mapping[str, Any] | None,
-        request: Document,
+        settings: Document,
         wait: int,
     ) -> Job:
-        body = {"analysis": analysis, "dataset": dataset, "params": dict(params or {})} | request
+        request = {key: settings.pop(key) for key in REQUEST_KEYS & settings.keys()}
+        params = {**(params or {}), **settings}
+        body = {"analysis": analysis, "dataset": dataset, "params": params} | request
         return Job(self._connection, self._connection.post(Job.collection, body, wait=wait))
 
     def _upload(
         self,
         collection: Collection,
         sources: Sequence[tuple[str, "Source | None"]],
-        options: Mapping[str, str | None],
+        options: Mapping[str, str | bool | None],
     ) -> Upload:
         fields = {name: value for name, value in options.items() if value is not None}
         with ExitStack() as opened:
@@ -149,12 +159,4 @@ def _as_file(source: Source, opened: ExitStack) -> tuple[str, IO[bytes] | bytes]
     """Return the name and the content of a path or a data frame."""
     if isinstance(source, str | PathLike):
         return Path(source).name, opened.enter_context(Path(source).open("rb"))
-    header = str(source.index.name or "id")
-    return "table.csv", source.to_csv(index=_has_ids_in_index(source), index_label=header).encode()
-
-
-def _has_ids_in_index(frame: "pd.DataFrame") -> bool:
-    """Mere row numbers serve as ids only where the first column cannot."""
-    if frame.index.name is not None or frame.index.dtype.kind != "i" or frame.empty:
-        return True
-    return frame.dtypes.iloc[0].kind != "O" and not _ID_HEADER.fullmatch(str(frame.columns[0]))
+    return "table.csv", as_csv(source)

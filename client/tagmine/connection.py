@@ -38,10 +38,9 @@ class Connection:
         self.url = url or os.environ.get("TAGMINE_URL") or DEFAULT_URL
         if not self.url.startswith(("http://", "https://")):
             raise TagmineError(f"The address {self.url!r} must begin with http:// or https://.")
-        key = key or os.environ.get("TAGMINE_API_KEY") or local_key(self.url)
+        self._given_key = (key or os.environ.get("TAGMINE_API_KEY", "")).strip()
         self._http = httpx.Client(
             base_url=self.url,
-            headers={"Authorization": f"Bearer {key.strip()}"} if key else {},
             timeout=TIMEOUT,
             # A proxy would reach its own machine, not ours.
             trust_env=httpx.URL(self.url).host not in LOOPBACK,
@@ -98,8 +97,9 @@ class Connection:
         self, method: str, path: str, headers: Mapping[str, str], parts: Mapping[str, Any]
     ) -> httpx.Response | tuple[TagmineError, float]:
         """Return the answer, or a fault that may pass with the seconds to leave it alone."""
+        signed = self._authorization()
         try:
-            response = self._http.request(method, path, headers=headers, **parts)
+            response = self._http.request(method, path, headers={**headers, **signed}, **parts)
         except httpx.TransportError as cause:
             error = UnreachableError(
                 f"No answer from {self.url} ({cause}); "
@@ -114,7 +114,14 @@ class Connection:
             return response
         if response.status_code in PASSING_STATUSES or "Retry-After" in response.headers:
             return _refusal(response), _seconds_until(response.headers.get("Retry-After", "0"))
+        # A local service that is starting takes connections before it has written its key.
+        if response.status_code == 401 and self._authorization() != signed:
+            return _refusal(response), 0
         raise _refusal(response)
+
+    def _authorization(self) -> dict[str, str]:
+        key = self._given_key or local_key(self.url)
+        return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def _prefer(wait: int) -> dict[str, str]:
@@ -126,6 +133,8 @@ def _as_json(value: Any) -> Any:
         return value.id
     if hasattr(value, "tolist"):  # numbers, arrays and columns of numpy and pandas
         return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(value)
     raise TypeError(f"A {type(value).__name__} cannot be sent as a parameter; use JSON's types.")
 
 

@@ -22,7 +22,7 @@ POLL_SECONDS = 1
 
 
 class Work(ABC):
-    """A job or a batch. `view` is the server's latest description of it."""
+    """A job or a batch. `view` and `state` are as of the last `wait` or `refresh`."""
 
     collection: ClassVar[str]
 
@@ -85,10 +85,10 @@ class Work(ABC):
         return self._connection.download(f"{self._path}/{quote(part)}")
 
     def save_report(self, path: str | Path = "report.html") -> Path:
-        return _write(path, self.download("report"))
+        return write_file(path, self.download("report"))
 
     def save_crate(self, path: str | Path = "crate.zip") -> Path:
-        return _write(path, self.download("crate.zip"))
+        return write_file(path, self.download("crate.zip"))
 
 
 class Job(Work):
@@ -162,7 +162,9 @@ class Figure:
 
     def save(self, path: str | Path) -> Path:
         """Write the figure as SVG, PNG, PDF or JSON, according to the path's ending."""
-        return _write(path, self.job.download(f"figures/{self.name}{Path(path).suffix.lower()}"))
+        return write_file(
+            path, self.job.download(f"figures/{self.name}{Path(path).suffix.lower()}")
+        )
 
     def _repr_mimebundle_(self, **_: Any) -> Document:
         return {
@@ -171,6 +173,8 @@ class Figure:
         }
 
 
-def _write(path: str | Path, content: bytes) -> Path:
-    Path(path).write_bytes(content)
-    return Path(path)
+def write_file(path: str | Path, content: bytes) -> Path:
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path

@@ -19,7 +19,7 @@ FILE_KEYS = {
     "transcriptomes": ("file",),
 }
 OPTION_KEYS = {
-    "datasets": ("name", "kind", "orientation", "missing", "duplicates"),
+    "datasets": ("name", "kind", "orientation", "missing", "duplicates", "decimal", "header"),
     "gene_sets": ("name",),
     "transcriptomes": ("name",),
 }

@@ -29,6 +29,19 @@ def test_a_frame_is_the_same_dataset_as_its_file_wherever_it_keeps_its_ids(clien
         assert client.upload(frame).view["digest"] == digest
 
 
+def test_the_levels_of_a_frames_index_describe_genes_and_those_of_its_columns_name_samples(client):
+    rows = pd.MultiIndex.from_tuples([(7157, "TP53"), (672, "BRCA1")], names=[None, "symbol"])
+    columns = pd.MultiIndex.from_product([["wt", "ko"], [1, 2]])
+    view = client.upload(pd.DataFrame(5, rows, columns)).view
+    assert view["samples"] == ["wt_1", "wt_2", "ko_1", "ko_2"]
+    assert view["feature_columns"] == ["symbol"]
+
+
+def test_columns_may_be_given_one_by_one(client, counts):
+    whole = client.upload(counts[:5]).view["digest"]
+    assert client.upload(counts[name][:5] for name in counts).view["digest"] == whole
+
+
 @pytest.mark.parametrize("first", ["gene_id", "s0"])
 def test_a_first_column_of_numbers_is_a_sample_unless_it_is_named_as_ids(client, first):
     frame = pd.DataFrame({first: [7157, 672], "s1": [1, 2], "s2": [3, 4]})
@@ -39,7 +52,7 @@ def test_names_come_back_as_they_went_and_clusters_stay_whole_numbers(client, co
     ids = ["007", "NA", "nan", "=1+1", 'a,"b"', "SEPT2"]
     frame = counts[:6].set_axis(ids)
     frame.loc["NA"] = 0
-    job = client.run("cluster", client.upload(frame), {"method": "poissonc", "k": np.int64(2)})
+    job = client.run("cluster", client.upload(frame), method="poissonc", k=np.int64(2))
     table = job.table("assignments")
     assert table["feature"].tolist() == ids
     assert table["cluster"].dtype.kind == "i"
@@ -88,12 +101,13 @@ def test_a_service_that_is_not_there_is_named():
         tagmine.Client(url, "key", patience=float("inf")).job("any")
 
 
-def test_the_key_of_a_local_service_is_found(service, job, tmp_path, monkeypatch):
-    (tmp_path / "api-key").write_text(service.key + "\n")
+def test_the_key_of_a_local_service_is_found_once_it_exists(service, job, tmp_path, monkeypatch):
     monkeypatch.setenv("TAGMINE_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("TAGMINE_URL", service.url)
     monkeypatch.delenv("TAGMINE_API_KEY", raising=False)
-    assert tagmine.Client().job(job.id).summary["k"] == 3
+    client = tagmine.Client()
+    (tmp_path / "api-key").write_text(service.key + "\n")
+    assert client.job(job.id).summary["k"] == 3
 
 
 @pytest.mark.parametrize("arguments", [["-c", "import tagmine"], ["-m", "tagmine_cli", "--help"]])

@@ -64,6 +64,16 @@ def test_a_study_that_partly_fails_keeps_the_rest_inside_its_folder(command, tmp
     assert "<strong>Failed.</strong>" in (tmp_path / "out/report.html").read_text()
 
 
+def test_a_table_is_run_with_options_for_its_reading_and_its_job(command, tmp_path):
+    (table := tmp_path / "counts.csv").write_text("gene,a,b\nx,1,90\nx,2,80\ny,70,3\nz,60,\n")
+    reading = "--duplicates", "sum", "--missing", "zero"
+    job = "-p", "method=poissonc", "-p", "k=2", "--seed", 7
+    command("run", table, *reading, *job, "--out", tmp_path, "--figures", "json")
+    result = json.loads((tmp_path / "cluster/result.json").read_text())
+    assert (result["summary"]["k"], result["provenance"]["seed"]) == (2, 7)
+    command("run", RNASEQ / "study.yaml", "--seed", 0, exits=2)
+
+
 def test_a_bare_table_is_clustered_with_no_service_running(tmp_path):
     lines = (RNASEQ / "counts.tsv").read_text().splitlines()
     (tmp_path / "counts.tsv").write_text("\n".join(lines[:200]))

@@ -1,5 +1,6 @@
 """The example studies find what was planted in them, and the docs' examples run."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -8,7 +9,6 @@ import sys
 import pandas as pd
 import pytest
 
-from tagmine import Study
 from tests.support.commands import RETINA, RNASEQ
 from tests.support.data import ROOT
 
@@ -42,12 +42,12 @@ def test_the_demo_prints_the_results_and_ends_with_the_report(retina_folder):
     assert re.search(r"(?s)Clusters.*auc.*0\.0099.*Top candidates.*report\.html\n$", printed)
 
 
-def test_the_rnaseq_study_finds_the_responses_and_their_pathways(client):
-    batch = Study.read(RNASEQ / "study.yaml").submit(client).wait()
-    clustered = planted(RNASEQ / "genes.tsv")[batch["modules"].table("assignments")["feature"]]
+def test_the_rnaseq_study_finds_the_responses_and_their_pathways(stress_study):
+    assignments = stress_study["modules"].table("assignments")
+    clustered = planted(RNASEQ / "genes.tsv")[assignments["feature"]]
     assert (clustered != "steady").sum() > 400
     assert (clustered == "steady").mean() < 0.1
-    enriched = set(batch["meaning"].table("enrichment").query("q < 0.001")["set"])
+    enriched = set(stress_study["meaning"].table("enrichment").query("q < 0.001")["set"])
     assert enriched == {f"{pattern}_pathway" for pattern in set(clustered) - {"steady"}}
 
 
@@ -71,3 +71,13 @@ def test_the_docs_examples_run(page, service, command, tmp_path, monkeypatch):
                 name, words = re.fullmatch(r"(?:(\w+)=\$\()?tagmine (.*?)\)?", line).groups()
                 arguments = [names.get(word, word) for word in shlex.split(words)]
                 names[f"${name}"] = command(*arguments).stdout.strip()
+
+
+def test_the_example_of_callbacks_hears_of_every_job(service):
+    script = re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/http.md").read_text())[1]
+    [key, *_] = json.loads(service.command("keys", "list", "--project", "default", "--json"))
+    secrets = {"TAGMINE_URL": service.url, "CALLBACK_SECRET": key["callback_secret"]}
+    command = [sys.executable, "-c", script.replace("range(500)", "range(3)")]
+    environment = service.environment | secrets
+    printed = subprocess.check_output(command, cwd=ROOT, env=environment, text=True, timeout=120)
+    assert printed == "3 jobs succeeded\n"

@@ -23,6 +23,12 @@ def stress(client):
 
 
 @pytest.fixture(scope="session")
+def stress_study(client):
+    """The finished batch of the RNA-seq example."""
+    return tagmine.Study.read(RNASEQ / "study.yaml").submit(client).wait()
+
+
+@pytest.fixture(scope="session")
 def command(service):
     """Run `tagmine` with these arguments in this process, and check its exit code."""
     runner = CliRunner(env={"TAGMINE_URL": service.url, "TAGMINE_API_KEY": service.key})

@@ -9,7 +9,6 @@ import pytest
 
 import tagmine
 from tagmine_services.datasets.simulated import simulated_counts
-from tests.support.commands import RNASEQ
 from tests.support.data import content_of
 
 
@@ -29,10 +28,9 @@ def assert_repeats(crate, command):
 
 
 @pytest.fixture(scope="module")
-def crate(client, tmp_path_factory):
+def crate(stress_study, tmp_path_factory):
     """The crate of the last job of the RNA-seq study."""
-    batch = tagmine.Study.read(RNASEQ / "study.yaml").submit(client).wait()
-    return unpacked(batch["meaning"], tmp_path_factory.mktemp("rnaseq"))
+    return unpacked(stress_study["meaning"], tmp_path_factory.mktemp("rnaseq"))
 
 
 def test_a_jobs_crate_repeats_it_and_the_jobs_that_it_builds_on(crate, command):
@@ -66,6 +64,12 @@ def test_awkward_names_and_missing_values_come_through(service, client, command,
     ids = ["NA", "#1", "=1+1", *"abcdefghi"]
     dataset = service.http.upload(content_of(values, kind="values", ids=ids, names=names))
     job = client.run("cluster", dataset, {"k": 2}, select={"samples": names}, seed=5)
+    assert_repeats(unpacked(job, tmp_path), command)
+
+
+def test_samples_that_are_named_by_numbers_come_through(client, command, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).poisson(50, (12, 4))).rename_axis("spot")
+    job = client.run("cluster", client.upload(frame), method="poissonc", k=2)
     assert_repeats(unpacked(job, tmp_path), command)
 
 

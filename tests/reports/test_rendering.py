@@ -68,6 +68,11 @@ def test_a_spec_cannot_fetch_data(service):
         render(bars({"url": f"{service.url}/healthz"}), "svg")
 
 
+def test_a_helper_that_takes_too_long_is_stopped():
+    with pytest.raises(ServiceError, match="took over 0 seconds"):
+        Converter(timeout=0).call("javascript_bundle")
+
+
 def test_a_helper_that_dies_is_replaced():
     with closing(Converter()) as converter:
         version = converter.call("get_vega_version")

@@ -25,7 +25,7 @@ Entity = dict[str, Any]
 
 RO_CRATE = "https://w3id.org/ro/crate/1.1"
 PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
-CONTEXT = [f"{RO_CRATE}/context", "https://w3id.org/ro/terms/workflow-run/context"]
+CONTEXT = [f"{RO_CRATE}/context", {"sha256": "https://w3id.org/ro/terms/workflow-run#sha256"}]
 METADATA = "ro-crate-metadata.json"
 MEDIA_TYPES = {
     ".html": "text/html",

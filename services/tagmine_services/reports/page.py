@@ -4,7 +4,8 @@ import base64
 import gzip
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -37,6 +38,8 @@ MOST_CELLS = 5_000_000
 LEAST_CELLS_PER_TABLE = 5_000
 ROWS_PER_PAGE = 10
 LONGEST_SETTING = 1_000
+# Ends of the summary's keys that mean nothing to a reader on their own.
+MINOR_NUMBERS = ("_low", "_high", "objective")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,17 @@ def report_page(title: str, jobs: Sequence[StoredJob], inputs: StoredInputs) -> 
         datasets=datasets,
         exhibits=_exhibits(succeeded[:MOST_ILLUSTRATED_JOBS], sheets),
         settings={job.view.id: _settings(job.view, names) for job in succeeded},
+        references=references(text for job in succeeded for text in job.result.citations),
     )
+
+
+def references(citations: Iterable[str]) -> list[str]:
+    """Return each paper once, known by its first author, year and title, in its fullest form."""
+    papers = {}
+    for citation in sorted(citations, key=len):
+        paper = re.match(r"(\w+).*?\((\d{4})\)\. ([^.]*)", citation.casefold())
+        papers[paper.groups() if paper else citation] = citation
+    return sorted(papers.values())
 
 
 def _uploads(jobs: Sequence[StoredJob], inputs: StoredInputs) -> Iterator[UploadView]:
@@ -107,7 +120,7 @@ def _key_numbers(summary: Mapping[str, Any]) -> dict[str, str]:
         if isinstance(value, float)
         else f"{value:,}"
         for key, value in summary.items()
-        if type(value) in (int, float) and not key.endswith(("_low", "_high"))
+        if type(value) in (int, float) and not key.endswith(MINOR_NUMBERS)
     }
 
 
@@ -140,6 +153,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "key_numbers": _key_numbers,
         "packed": _packed,
+        "split_at_parameters": re.compile(r"`([a-z_.]+)`").split,
         "themed": themed,
         "thousands": "{:,}".format,
     }

@@ -27,9 +27,9 @@ class Input:
 
     section: str
     files: dict[str, tuple[str, bytes]]
-    options: dict[str, str]
+    options: dict[str, str | bool]
 
-    def entry(self) -> dict[str, str]:
+    def entry(self) -> dict[str, str | bool]:
         return {key: path for key, (path, _) in self.files.items()} | self.options
 
 
@@ -94,7 +94,7 @@ def _dataset(stored: StoredInputs, dataset_id: str) -> Input:
         for key, name in _DATASET_FILES.items()
     }
     options = {"name": view.name, "kind": view.kind, "orientation": "features_in_rows"}
-    return Input("datasets", files, options)
+    return Input("datasets", files, {**options, "header": True})
 
 
 def _gene_sets(stored: StoredInputs, gene_sets_id: str) -> Input:

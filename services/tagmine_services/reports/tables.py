@@ -31,6 +31,10 @@ def shown_table(name: str, table: pa.Table, features: pa.Table | None, cells: in
         table = table.sort_by("p")
     if "reason" in table.column_names and table["reason"].null_count == table.num_rows:
         table = table.drop_columns("reason")
+    if {"set", "description"} <= set(table.column_names):  # a GO id alone tells a reader nothing
+        others = table.drop_columns("description")
+        after_id = others.column_names.index("set") + 1
+        table = others.add_column(after_id, "description", table["description"])
     if features is not None:
         table = _with_symbols(table, features)
     kept = table.select(range(min(table.num_columns, MOST_COLUMNS)))

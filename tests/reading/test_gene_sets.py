@@ -116,3 +116,8 @@ def test_real_files():
 def test_the_wrong_file(file, ontology, what):
     with pytest.raises(InputError, match=what):
         sets_in(file, ontology)
+
+
+def test_terms_are_the_sets_even_where_they_outnumber_the_genes():
+    table, _ = read_gene_sets(source("cell cycle,A / cell death,A / eye growth,B"), None)
+    assert table["member"].to_pylist() == ["A", "A", "B"]

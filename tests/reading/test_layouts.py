@@ -121,6 +121,16 @@ def test_samples_are_named_by_folder():
         read({n: source(SALMON.format(1), "quant.sf") for n in range(2)})
 
 
+def test_htseq_heads_its_samples_but_not_its_ids():
+    content = read("\t\ta.bam\tb.bam / G1\tAbc\t1\t2 / __no_feature\t\t2\t3")
+    assert content.matrix.to_pydict() == {"a.bam": [1], "b.bam": [2]}
+
+
+def test_a_tag_list_has_one_sample_whatever_else_it_lists():
+    content = read({"lib.txt": "Rank\tTag\tCount\tPercent / 1\tAAAAAAAAAA\t3\t0.25"})
+    assert content.matrix.to_pydict() == {"lib": [3]}
+
+
 def test_a_tag_absent_from_a_library_counts_zero():
     content = read({name: real(f"sage_taglist_{name}.txt") for name in ("NC1", "Tu98")})
     assert content.matrix.num_rows > 5000

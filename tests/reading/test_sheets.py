@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import date
 
 import pyarrow as pa
 import pytest
@@ -63,6 +64,27 @@ def test_groups_that_differ_in_case_are_pointed_out():
 def test_names_that_differ_in_case_alone_stay_apart():
     content = read("gene,a,A / G1,1,2", "sample,group / A,upper / a,lower")
     assert content.samples.to_pydict() == {"sample": ["A", "a"], "group": ["upper", "lower"]}
+
+
+@pytest.mark.parametrize(("in_table", "in_sheet"), [("5µg", "5µg".upper()), ("X2.a", "2-a")])
+def test_names_match_in_capitals_and_as_r_spells_them(in_table, in_sheet):
+    content = read(f"gene,{in_table},b / G1,1,2", f"sample,group / b,B / {in_sheet},A")
+    assert content.samples.to_pydict() == {"sample": ["b", in_table], "group": ["B", "A"]}
+
+
+def test_row_names_that_repeat_the_samples_are_no_column():
+    content = read("gene,a,b / G1,1,2", '"","sample","group" / "a","a","A" / "b","b","B"')
+    assert content.samples.column_names == ["sample", "group"]
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d", "%d%b%Y", "%A %d %B %Y"])
+def test_dates_with_a_weekday_or_no_separators(spelling):
+    days = [date(2024, 1, 31), date(2024, 2, 1)]
+    sheet = "sample,day / a,{} / b,{}"
+    spelt = [day.strftime(spelling) for day in days]
+    clean, typed = (read("gene,a,b / G1,1,2", sheet.format(*cells)) for cells in (days, spelt))
+    assert digest(typed) == digest(clean)
+    assert as_times(spelt).tolist() == [0, DAY]
 
 
 def test_a_sheet_may_name_bam_files_by_their_stems():

@@ -36,6 +36,10 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "quotes": '"gene", "a", "bé"\n"G1", "1234567", "0"\n"G2", "12", "3400"\n"G3", "5", "6"\n',
     "totals": CLEAN + "Total,1234584,3406\n",
+    "totals in other words": CLEAN + "Reads (all genes),1234584,3406\n",
+    "rows below the totals": CLEAN + "Total,1234584,3406\nGenes detected,3,2\nSD,7.1e5,1961.3\n",
+    "totals at the top": CLEAN.replace("G1", "Total,1234584,3406\nG1"),
+    "spaces before quotes": CLEAN.replace("G2", ' "G2" '),
     "unlabelled totals": CLEAN + ",1234584,3406\n",
     "column of totals": "gene,a,bé,Sum\nG1,1234567,0,1234567\nG2,12,3400,3412\nG3,5,6,11\n",
     "thousands commas": 'gene,a,bé\nG1,"1,234,567",0\nG2,12,"3,400"\nG3,5,6\n',
@@ -207,6 +211,24 @@ def test_columns_can_be_named_as_ids_or_annotation():
     content = read("score,key,a / 3,x,1 / 4,y,2", id_column="key", annotation="Score")
     assert content.matrix.to_pydict() == {"a": [1, 2]}
     assert content.features.to_pydict() == {"feature": ["x", "y"], "score": ["3", "4"]}
+
+
+@pytest.mark.parametrize(
+    "ids", [("G1", "G2", "SUMO1"), ("G1", "G2", "sum-1"), ("Total", "G2", "G3")]
+)
+def test_a_gene_is_not_taken_for_totals(ids):
+    content = read("gene,a,b / {},1,2 / {},2,2 / {},3,4".format(*ids))
+    assert content.matrix.num_rows == 3
+
+
+@pytest.mark.parametrize("table", ["id\ta / x\t1,234 / y\t5 / z\t7", "id;a / x;1.234 / y;5 / z;7"])
+def test_thousands_among_whole_numbers_need_no_option(table):
+    assert read(table).matrix["a"].to_pylist() == [1234, 5, 7]
+
+
+def test_a_title_may_start_like_a_header():
+    content = read("Genes, raw, last run / gene,a,b,c,d / G1,1,2,3,4 / G2,5,6,7,8")
+    assert content.matrix.column_names == ["a", "b", "c", "d"]
 
 
 def test_a_sample_called_total_is_kept():

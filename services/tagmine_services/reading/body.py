@@ -88,7 +88,7 @@ class Body:
             waiting: deque[Future[_Parsed]] = deque()
             for line, piece in self._pieces():
                 waiting.append(threads.submit(self._parse, line, piece, integers))
-                if len(waiting) > THREADS:
+                if len(waiting) == THREADS:
                     yield waiting.popleft().result()
             yield from (future.result() for future in waiting)
 

@@ -192,8 +192,10 @@ class Columns:
     def _counts_rows(self, column: int) -> bool:
         """Say whether a first column numbers the rows, as R, pandas and Cluster do, beside ids."""
         cells, name = self._cells[column], plain(self.names[column])
-        if len(self._present) < 3 or (name == "gid" and cells[0].startswith("GENE")):
-            return len(self._present) >= 3
+        if len(self._present) < 3:
+            return False
+        if name == "gid" and cells[0].startswith("GENE"):
+            return True
         following = self._present[1]
         has_ids = names_ids(self.names[following]) or not self._is_numeric(following)
         is_index = name in ("", "x", "no", "nr", "row", "index", "unnamed0")

@@ -22,11 +22,12 @@ _TOTAL = re.compile(
     "(grand|col|column|row)?(totals?|sums?|summe|gesamt|totale|somme|suma)(counts?|reads|tags)?"
     "|lib(rary)?sizes?"
 )
-_SUMMING = re.compile(r"^$|(?<![a-z])(totals?|sums?|all|Σ|∑)(?![a-z0-9])", re.IGNORECASE)
+_SUMMING = re.compile(r"(?<![a-z])(totals?|sums?|all|Σ|∑)(?![-\w])", re.IGNORECASE)
+_AVERAGES = ("mean", "average", "median")
 _MONTHS = "jan|feb|mar|mrz|apr|may|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez"
 _DATE = rf"(?i)^(\d\d?[-. ]+({_MONTHS})(-\d+)?|({_MONTHS})-\d\d|\d\d\d\d-\d\d-\d\d|\d+/\d+/\d+)$"
 _STRANDED_SHARE = 0.8
-_LEAST_SUMMED_ROWS = 10
+_LEAST_SUMMED_ROWS = _MOST_FOOT_ROWS = 10
 
 
 @dataclass
@@ -46,13 +47,16 @@ class Frame:
         return self.text.column(0)
 
     def drop_totals(self, in_sheet: Set[str]) -> None:
-        """Drop the last rows or the first, and any column, that add up the others."""
-        for at_foot in (True, True, True, False):
-            row = len(self.ids) - 1 if at_foot else 0
-            label = self.ids[row].as_py()
-            if len(self.ids) > 1 and self._is_total_row(row, label, at_foot=at_foot):
-                self.notes.append(f"Line {self.lines[row]} ({label!r}) was dropped as totals.")
-                self._keep_rows(np.arange(len(self.ids)) != row)
+        """Drop the rows at the foot or the top, and any column, that add up the others."""
+        if (start := self._start_of_foot()) < len(self.ids):
+            self._drop_rows(np.arange(len(self.ids)) >= start)
+        first = self.ids[0].as_py()
+        if (
+            len(self.ids) > 1
+            and (not first or _TOTAL.fullmatch(plain(first)))
+            and self._sums_rows(0)
+        ):
+            self._drop_rows(np.arange(len(self.ids)) == 0)
         for column, name in enumerate(self.names):
             is_labelled = _TOTAL.fullmatch(plain(name)) and name.casefold() not in in_sheet
             if is_labelled and len(self.names) > 2 and _adds_up(self.numbers, column):
@@ -117,18 +121,32 @@ class Frame:
             self.lines, self.text = self.lines[first], self.text.take(first)
         self.notes.append(f"Repeated ids were added up, which leaves {n_repeats:,} fewer features.")
 
-    def _is_total_row(self, row: int, label: str, *, at_foot: bool) -> bool:
-        is_labelled = bool(_TOTAL.fullmatch(plain(label)))
-        if at_foot and (is_labelled or plain(label) in ("mean", "average", "median")):
-            return True
-        # Under any other label, only a sum of many rows is beyond chance.
-        is_long = len(self.ids) > _LEAST_SUMMED_ROWS and len(self.names) > 1 and at_foot
-        first = self.numbers[:1]
-        is_spread = (
-            is_long and np.count_nonzero(first) > _LEAST_SUMMED_ROWS and _adds_up(first.T, row)
-        )
-        is_likely = is_labelled or is_spread or _SUMMING.search(label)
-        return bool(is_likely) and _adds_up(self.numbers.T, row)
+    def _start_of_foot(self) -> int:
+        """Return the row from which the rest sum up the table, or else the number of rows."""
+        start = n_rows = len(self.ids)
+        # Whatever its label, a sum of many rows is beyond chance.
+        is_long = len(self.names) > 1 and np.count_nonzero(self.numbers[0]) > _LEAST_SUMMED_ROWS
+        for row in reversed(range(max(n_rows - _MOST_FOOT_ROWS, 1), n_rows)):
+            label = self.ids[row].as_py()
+            is_total = bool(_TOTAL.fullmatch(plain(label)))
+            if row < start - 1:
+                starts = is_total and row > 1 and self._sums_rows(row, row + 1)
+            elif is_total or plain(label) in _AVERAGES:
+                starts = True
+            else:
+                may_be_sum = is_long or not label or (row > 1 and bool(_SUMMING.search(label)))
+                starts = may_be_sum and self._sums_rows(row, row + 1)
+            start = row if starts else start
+        return start
+
+    def _sums_rows(self, row: int, end: int | None = None) -> bool:
+        rows = self.numbers[:, :end].T
+        return _is_sum(rows[:, :1], row) and _adds_up(rows, row)  # one column tells most tables
+
+    def _drop_rows(self, totals: Mask) -> None:
+        labels = listed(self.ids.filter(totals).to_pylist())
+        self.notes.append(f"Totals were dropped from line {self.lines[totals][0]}: {labels}.")
+        self._keep_rows(~totals)
 
     def _keep_rows(self, kept: Mask) -> None:
         rows = np.flatnonzero(kept)
@@ -154,11 +172,15 @@ class Frame:
 
 
 def _adds_up(numbers: Numbers, row: int) -> bool:
+    return bool(np.nan_to_num(numbers[row]).any()) and _is_sum(numbers, row)
+
+
+def _is_sum(numbers: Numbers, row: int) -> bool:
     """Say whether a row is the sum of the others, but for the rounding of decimals."""
     total = np.nan_to_num(numbers[row])
     whole = numbers.dtype.kind == "i"
     rest = numbers.sum(axis=0, dtype=float, where=whole or ~np.isnan(numbers)) - total
-    return bool(total.any() and np.allclose(rest, total, rtol=0 if whole else 1e-5, atol=0.01))
+    return np.allclose(rest, total, rtol=0 if whole else 1e-5, atol=0.01)
 
 
 def _enumerated(lines: Sequence[int]) -> str:

@@ -22,7 +22,10 @@ _MOST_HEADINGS, _MOST_TITLE_ROWS = 50, 10
 _SEPARATOR = re.compile(" *[,;|] *")
 _ENRICHR_WEIGHT = r",[0-9]\.[0-9]+$"
 _TERM_LIST = re.compile(r"GO:\d+( *[,;|] *GO:\d+)+")
-_TERM_ID = re.compile(r"(GO|HP|MP|PO|KEGG|path):|R-[A-Z]{3}-\d|(hsa|mmu|map|ko|WP)\d{3,5}$")
+_TERM = re.compile(
+    r"(GO|HP|MP|PO|KEGG|path):|R-[A-Z]{3}-\d|(hsa|mmu|map|ko|WP)\d{3,5}$"
+    r"|(HALLMARK|GO[BCM][PCF]|KEGG|REACTOME|WP)_[A-Z]|[\w-]+ [a-z]"
+)
 
 
 def read_gene_sets(file: Source, ontology: Source | None) -> tuple[pa.Table, list[str]]:
@@ -110,11 +113,11 @@ def _heads_members(name: str) -> bool:
 
 
 def _unheaded_columns(rows: list[list[str]]) -> tuple[int, int, None]:
-    """The sets are the column of terms' ids, or else the one with fewer different values."""
+    """The sets are the column of terms, or else the one with fewer different values."""
 
     def likeness_to_members(column: int) -> tuple[int, int]:
         cells = [row[column] for row in rows]
-        n_terms = sum(bool(_TERM_ID.match(cell)) for cell in cells[:100])
+        n_terms = sum(bool(_TERM.match(cell)) for cell in cells[:100])
         return -n_terms, len(set(cells))
 
     sets = min((0, 1), key=likeness_to_members)

@@ -54,9 +54,10 @@ class NegativeBinomialMixture(Method):
     def sweep(
         self, ks: range, seed: int, starts: range | None = None, progress: Progress = unreported
     ) -> list[Ints]:
-        """Take every k from one descent."""
+        """Take every k from one descent. Its likelihoods are not read, so fewer steps will do."""
         rng, n_first = stream(seed, starts[0] if starts else 0), ks[-1] + FEWEST_SPARE_CLUSTERS
-        descent = merged_down(search_sample(self.data, n_first, rng), n_first, ks[0], rng, progress)
+        sample = search_sample(self.data, n_first, rng)
+        descent = merged_down(sample, n_first, ks[0], rng, progress, fewest_steps=1)
         rows = list(blocks(self.data.matrix))
         wanted = (step.improved for step in descent if step.improved.k in ks)
         return [likeliest(mixture.log_joints(rows)) for mixture in wanted][::-1]
@@ -70,7 +71,12 @@ def search_sample(data: Observations, k: int, rng: np.random.Generator) -> Obser
 
 
 def merged_down(
-    data: Observations, n_first: int, n_last: int, rng: np.random.Generator, progress: Progress
+    data: Observations,
+    n_first: int,
+    n_last: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    fewest_steps: int = 2,
 ) -> Iterator[Step]:
     """Yield a fit for every number of clusters, from `n_first` (or one a row) down to `n_last`."""
     n_first = min(n_first, len(data.matrix))
@@ -78,11 +84,12 @@ def merged_down(
     mixture = Mixture.of_labels(data.matrix, labels, n_first)
     rows = list(blocks(data.matrix))
     for k in tracked(range(n_first, n_last - 1, -1), progress):
-        step = mixture.step(rows)
         # With few columns the dispersion is slow to settle, and until it has, fits do not compare.
-        for _ in range(MOST_STEPS):
-            step = step.improved.step(rows)
-            if abs(step.improved.dispersion / step.mixture.dispersion - 1) < SETTLED_CHANGE:
+        for n_steps in range(1, fewest_steps + MOST_STEPS):
+            step = mixture.step(rows)
+            mixture = step.improved
+            change = abs(mixture.dispersion / step.mixture.dispersion - 1)
+            if n_steps >= fewest_steps and change < SETTLED_CHANGE:
                 break
         yield step
         if k > n_last:

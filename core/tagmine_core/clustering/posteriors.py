@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -21,7 +22,9 @@ S = TypeVar("S", bound=np.generic)
 
 
 def in_blocks(rows: NDArray[S]) -> list[NDArray[S]]:
-    return np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
+    """The last block takes in a short remainder, which would cost nearly as much as a block."""
+    edges = [0, *range(BLOCK_ROWS, len(rows) - BLOCK_ROWS // 2, BLOCK_ROWS), len(rows)]
+    return [rows[start:stop] for start, stop in pairwise(edges)]
 
 
 @dataclass(frozen=True)

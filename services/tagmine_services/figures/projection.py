@@ -14,6 +14,7 @@ from tagmine_services.results.result import Figure, Spec
 
 MOST_POINTS = 4000
 MOST_NAMED = 20
+LETTER_WIDTH, LINE_HEIGHT = 6, 11
 LONG_SIDE, SHORTEST_SIDE = 560, 160
 
 
@@ -21,6 +22,8 @@ LONG_SIDE, SHORTEST_SIDE = 560, 160
 class Colouring:
     title: str
     groups: Sequence[str | None] | Sequence[int | None]
+    order: Sequence[str] = ()
+    """Of the legend. By default the groups are sorted."""
 
 
 def map_figure(
@@ -38,7 +41,7 @@ def map_figure(
     encoding: Spec = {"tooltip": tooltip(name)}
     if colouring:
         known = sorted({group for group in groups[shown] if group is not None})
-        colour = nominal("group", colouring.title, scale={"domain": known})
+        colour = nominal("group", colouring.title, scale={"domain": list(colouring.order) or known})
         grey = {"test": "datum.group === null", "value": MUTED}
         encoding = {"color": colour | {"condition": grey}, "tooltip": tooltip(name, colour)}
     size = float(np.clip(30_000 / len(shown), 12, 70))
@@ -73,9 +76,20 @@ def _flat(points: Floats, columns: Spec, titles: list[str], mark: Spec, encoding
     layers: list[Spec] = [{"mark": mark, "encoding": encoding | {"x": x, "y": y}}]
     if len(points) <= MOST_NAMED:
         text = {"type": "text", "dy": -10, "fontSize": 10}
-        layers.append({"mark": text, "encoding": {"x": x, "y": y, "text": {"field": "id"}}})
+        layers.append({"mark": text, "encoding": {"x": x, "y": y, "text": {"field": "name"}}})
+        columns = columns | {"name": _legible(columns["id"], points / per_pixel)}
     data = inline(x=points[:, 0], y=points[:, 1], **columns)
     return {"data": data, "width": int(sides[0]), "height": int(sides[1]), "layer": layers}
+
+
+def _legible(names: Sequence[str], pixels: Floats) -> list[str]:
+    """Blank each name that would be printed over an earlier one. Tooltips still give them all."""
+    widths = LETTER_WIDTH * np.array([len(name) for name in names])
+    is_named = np.zeros(len(names), dtype=bool)
+    for point, width in enumerate(widths):
+        across, up = np.abs(pixels - pixels[point]).T
+        is_named[point] = not (is_named & (2 * across < widths + width) & (up < LINE_HEIGHT)).any()
+    return [name if shown else "" for name, shown in zip(names, is_named, strict=True)]
 
 
 def _solid(points: Floats, columns: Spec, titles: list[str], mark: Spec, encoding: Spec) -> Spec:

@@ -10,6 +10,7 @@ from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.qc import wording
 from tagmine_services.analyses.qc.inspection import Inspection
+from tagmine_services.datasets.transforms import TMM_PAPER
 from tagmine_services.errors import InputError
 from tagmine_services.figures.projection import Colouring, map_figure
 from tagmine_services.figures.quality import correlation_figure, dispersion_figure, libraries_figure
@@ -67,6 +68,9 @@ class Qc(Analysis[QcParams]):
             tables={"libraries": libraries, "correlations": inspection.correlations()},
             figures=figures,
             notes=wording.notes(inspection),
+            citations=[TMM_PAPER]
+            if inspection.is_counts and self.params.normalization == "tmm"
+            else [],
         )
 
     def _inspection(self) -> Inspection:
@@ -92,7 +96,9 @@ class Qc(Analysis[QcParams]):
         colouring = None
         if conditions := inspection.conditions:
             groups = [conditions.names[group] for group in inspection.groups[inspection.filled]]
-            colouring = Colouring("Condition", groups)
+            colouring = Colouring(
+                "Condition", groups, [conditions.names[n] for n in conditions.shown]
+            )
         names = self.data.ids("samples").filter(inspection.filled).to_pylist()
         title = "Principal components of the samples"
         return map_figure(title, names, components.scores, axes, stream(self.seed), colouring)

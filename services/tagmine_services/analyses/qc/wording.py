@@ -6,6 +6,7 @@ import numpy as np
 
 from tagmine_core import quality
 from tagmine_services.analyses.qc.inspection import Inspection
+from tagmine_services.datasets.transforms import NORMALIZATION_PHRASES
 from tagmine_services.errors import listed
 
 PROBLEMS = {
@@ -50,9 +51,9 @@ def methods(inspection: Inspection) -> str:
     )
     if inspection.is_counts:
         text += (
-            f" Library sizes were normalised by the method {inspection.normalization!r}. The "
-            "dispersion is the median of the features' negative-binomial dispersions, each "
-            "moderated toward a trend over abundance."
+            f" {NORMALIZATION_PHRASES[inspection.normalization]} The dispersion is the median of "
+            "the features' negative-binomial dispersions, each moderated toward a trend over "
+            "abundance."
         )
     return text
 

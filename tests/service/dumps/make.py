@@ -5,6 +5,7 @@ The data is simulated, and the keys and secrets in the dumps belong to no real s
 
 import gzip
 import json
+import re
 import sqlite3
 import subprocess
 import tempfile
@@ -59,7 +60,8 @@ def fill(service):
 def dump(service):
     if service.postgres:
         url = service.environment["TAGMINE_DATABASE_URL"]
-        return subprocess.check_output([program("pg_dump"), "--no-owner", url], text=True)
+        sql = subprocess.check_output([program("pg_dump"), "--no-owner", url], text=True)
+        return re.sub(r"(?m)^\\(un)?restrict .*", "", sql)  # unknown to an older psql
     with closing(sqlite3.connect(service.folder / "data/tagmine.db")) as connection:
         return "\n".join(connection.iterdump())
 

@@ -20,22 +20,22 @@ from tagmine_services.analyses.tree import HierarchicalClustering
 from tagmine_services.analyses.validate import Validate
 
 _OFFERED: list[type[Analysis[Any]]] = [
-    Project,
-    Differential,
-    Timecourse,
-    CorrectTags,
-    AssociationRules,
-    Concepts,
-    RankMarkers,
-    Classify,
-    PermutationTest,
-    MapTags,
+    Qc,
     Cluster,
     ChooseK,
-    Qc,
-    Enrich,
     HierarchicalClustering,
+    Project,
     Validate,
+    Enrich,
+    Classify,
+    PermutationTest,
+    RankMarkers,
+    AssociationRules,
+    Concepts,
+    Differential,
+    CorrectTags,
+    MapTags,
+    Timecourse,
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _OFFERED}

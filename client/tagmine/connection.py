@@ -135,7 +135,8 @@ def _as_json(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, set | frozenset):
         return sorted(value)
-    raise TypeError(f"A {type(value).__name__} cannot be sent as a parameter; use JSON's types.")
+    kind = type(value).__name__
+    raise TypeError(f"A request cannot hold this {kind}; use JSON's types, and `upload` for data.")
 
 
 def _refusal(response: httpx.Response) -> ServiceError:

@@ -14,13 +14,13 @@ def as_csv(table: "pd.DataFrame | pd.Series") -> bytes:
     import pandas as pd
 
     if not isinstance(table, pd.DataFrame | pd.Series):
-        raise TypeError(f"A {type(table).__name__} cannot be uploaded; give a path or a frame.")
+        raise TypeError(f"This {type(table).__name__} cannot be uploaded; give a path or a frame.")
     frame = pd.DataFrame(table)
     if frame.columns.nlevels > 1:
         names = ["_".join(str(part) for part in parts if part != "") for parts in frame.columns]
         frame = frame.set_axis(names, axis="columns")
     if frame.index.nlevels > 1:  # the other levels describe the first, as symbols do ids
-        first = frame.index.names[0] or "id"
+        first = str(frame.index.names[0] or "id")
         frame = frame.reset_index(list(range(1, frame.index.nlevels))).rename_axis(first)
     header = str(frame.index.name or "id")
     return frame.to_csv(index=_has_ids_in_index(frame), index_label=header).encode()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tagmine_services.errors import ServiceError
+from tagmine_services.figures.clusters import Columns, Members, profile_figure
 from tagmine_services.figures.converter import Converter
 from tagmine_services.figures.render import render
 from tagmine_services.figures.spec import inline, nominal, quantitative
@@ -61,6 +62,15 @@ def test_a_large_svg_sheds_its_spoken_labels_and_keeps_its_marks():
     svg = render(figure, "svg")
     assert len(svg) < 2_000_000
     assert len(ElementTree.fromstring(svg).findall(".//{*}path")) >= 1_000
+
+
+def test_the_profiles_of_forty_clusters_in_150_samples_stay_small():
+    clusters = np.repeat(np.arange(1, 41), 30)
+    values = np.random.default_rng(0).random((len(clusters), 150))
+    members = Members([f"gene_{row}" for row in range(len(clusters))], clusters, values, "Share")
+    columns = Columns([f"sample_{column}" for column in range(150)], "Sample")
+    figure = profile_figure(members, values[::30], np.full(40, 30), columns)
+    assert len(render(figure, "svg")) < 2_000_000
 
 
 def test_a_spec_cannot_fetch_data(service):

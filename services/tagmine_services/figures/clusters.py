@@ -16,6 +16,8 @@ MOST_LINE_POINTS = 40_000
 LINES_PER_PANEL = 20
 PAGE_WIDTH = 900
 MOST_LABELS = 10
+MOST_AXIS_NAMES = 24
+MOST_DOTS = 48
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,11 @@ def _band(values: Floats) -> Floats:
 
 def _panel(columns: Columns, measure: str, width: int) -> Spec:
     name = nominal("column", columns.title)
-    x = name | {
-        "axis": {"labelOverlap": "greedy", "labelFontSize": 9, "ticks": False, "labelPadding": 4}
-    }
+    # A label that is hidden for lack of room is still written to the file, in every panel.
+    named = list(columns.names[:: 1 + (len(columns.names) - 1) // MOST_AXIS_NAMES])
+    labels = {"values": named, "labelOverlap": "greedy", "labelFontSize": 9, "labelPadding": 4}
+    x = name | {"axis": labels | {"ticks": False}}
+    dots = len(columns.names) <= MOST_DOTS and {"size": min(14, 300 // len(columns.names))}
     if columns.times is not None:
         x = quantitative("time", columns.time_title, scale={"zero": False, "nice": False})
     y = quantitative("value", measure, scale={"zero": False}, axis={"tickCount": 4})
@@ -126,11 +130,7 @@ def _panel(columns: Columns, measure: str, width: int) -> Spec:
         },
         {
             "transform": is_profile,
-            "mark": {
-                "type": "line",
-                "strokeWidth": 2,
-                "point": {"size": min(14, 300 // len(columns.names))},
-            },
+            "mark": {"type": "line", "strokeWidth": 2, "point": dots},
             "encoding": {"y": y, "tooltip": tooltip(name, y)},
         },
     ]

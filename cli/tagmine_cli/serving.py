@@ -60,11 +60,13 @@ def workers(data_dir: Path, concurrency: int | None, *, wanted: bool) -> Iterato
     """Keep a supervisor running for the length of the block."""
     arguments = ["--data-dir", data_dir, *(["--concurrency", concurrency] if concurrency else [])]
     is_over = threading.Event()
+    # A copy, because exec fails if it reads the real one while the main thread changes it.
+    environment = os.environ.copy()
 
     def keep_running() -> None:
         while wanted and not is_over.is_set():
             # Leaving this block closes the supervisor's input, and waits for it to end.
-            with attached_command("worker", *arguments) as supervisor:
+            with attached_command("worker", *arguments, env=environment) as supervisor:
                 while not is_over.wait(RESTART_SECONDS) and supervisor.poll() is None:
                     pass
 

@@ -25,7 +25,6 @@ from tests.support.planted import planted
 SIZES = [(1000, 14, 10), (20_000, 24, 20), (200_000, 48, 50)]
 OTHER_METHODS = ["poissonl", "transchisq", "kmeans", "logclr", "aitchison", "arcsine"]
 MOST_STEPS, MOST_STEPS_WHEN_LARGE = 300, 60
-ONE_START = "the peer's time is ten times that of one start"
 
 
 def real_rows(n_rows, n_columns):
@@ -63,7 +62,7 @@ def engine_races(tables):
         for name in ["poissonc", *(OTHER_METHODS if "real" in title and not is_large else [])]:
             seconds = cpu_seconds(partial(fit, name, data, k), warm_up=not is_large, budget=0.3)
             target = 2 if name == "poissonc" else None
-            yield Race(f"`{name}`, {title}", seconds, *peer, target, ONE_START if is_large else "")
+            yield Race(f"`{name}`, {title}", seconds, *peer, target)
         most_steps = MOST_STEPS_WHEN_LARGE if is_large else MOST_STEPS
         excess = fit("poissonc", data, k).objective / plain_objective(data, k, most_steps) - 1
         what = f"`poissonc` objective against ten full starts, {title}"
@@ -82,7 +81,7 @@ def http_races(tables):
             dataset = http.upload(content_of(counts))
             job = partial(http.run, "cluster", dataset, params)
             seconds = wall_seconds(job, warm_up=False, runs=1)
-            yield Race(f"`poissonc` over HTTP, {title}", seconds, *peer, 2, f"2 cores; {ONE_START}")
+            yield Race(f"`poissonc` over HTTP, {title}", seconds, *peer, 2, "both on 2 cores")
 
 
 def memory(title, data, k):

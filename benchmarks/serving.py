@@ -18,3 +18,19 @@ def running(workers=2, **settings):
     ):
         service.serve("--concurrency", workers)
         yield service
+
+
+def peak_megabytes(service):
+    """Return the most memory that any worker has held, shared libraries included."""
+    statuses = [(folder / "status").read_text() for folder in _workers(service)]
+    return max(int(text.split("VmHWM:")[1].split()[0]) for text in statuses) * 1024 / 1e6
+
+
+def forget_peaks(service):
+    for folder in _workers(service):
+        (folder / "clear_refs").write_text("5")
+
+
+def _workers(service):
+    workers = (worker for child in service.processes[0].children() for worker in child.children())
+    return [Path(f"/proc/{worker.pid}") for worker in workers]

@@ -3,7 +3,6 @@
 import io
 import json
 from dataclasses import replace
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 
 import tagmine
 from benchmarks.measure import duration, wall_seconds
-from benchmarks.serving import running
+from benchmarks.serving import forget_peaks, peak_megabytes, running
 from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.analyses.warming import libraries_of
 from tagmine_services.datasets.simulated import simulated_counts
@@ -71,15 +70,6 @@ def uploaded(http, n_tags):
     }
 
 
-def peak_megabytes(workers, work):
-    """Run `work`, and return its result and the most memory that a worker held meanwhile."""
-    for worker in workers:
-        Path(f"/proc/{worker.pid}/clear_refs").write_text("5")
-    result = work()
-    statuses = [Path(f"/proc/{worker.pid}/status").read_text() for worker in workers]
-    return result, max(int(text.split("VmHWM:")[1].split()[0]) for text in statuses) / 1000
-
-
 def timed(service, client, inputs, analysis, params):
     small, large = (
         (analysis, ids["dataset"], replaced(dict(params), lambda _, name, ids=ids: ids[name]))
@@ -89,10 +79,8 @@ def timed(service, client, inputs, analysis, params):
     command = ["submit", *small[:2], *settings, "--wait"]
     quick = {"runs": 3, "budget": 0.3}
     http = wall_seconds(lambda: service.http.run(*small), **quick)
-    workers = service.processes[0].children()[0].children()
-    at_large, peak = peak_megabytes(
-        workers, lambda: wall_seconds(lambda: service.http.run(*large), warm_up=False, **quick)
-    )
+    forget_peaks(service)
+    at_large = wall_seconds(lambda: service.http.run(*large), warm_up=False, **quick)
     return {
         "HTTP": duration(http),
         "Client": duration(
@@ -101,7 +89,7 @@ def timed(service, client, inputs, analysis, params):
         "Command": duration(wall_seconds(lambda: service.command(*command), warm_up=False, runs=1)),
         "HTTP, large": duration(at_large),
         "Growth": f"{at_large / http:.1f}x",
-        "Worker's peak": f"{peak:.0f} MB",
+        "Worker's peak": f"{peak_megabytes(service):.0f} MB",
     }
 
 

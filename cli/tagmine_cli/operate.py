@@ -1,5 +1,6 @@
 """The operator's commands. They load the server's libraries only when they run."""
 
+import atexit
 import gc
 import json
 import os
@@ -134,6 +135,7 @@ def _opened(
     # Workers times threads must not exceed the cores. This has to be set before numpy loads.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
     gc.set_threshold(50_000)  # collecting among the libraries' objects only slows the start
+    atexit.register(gc.freeze)  # and the end
     from pydantic import ValidationError
     from sqlalchemy.exc import ArgumentError, OperationalError
 

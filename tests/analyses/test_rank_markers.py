@@ -43,6 +43,7 @@ def test_the_rest_of_a_module_ranks_first_and_each_marker_is_accounted_for(plant
     assert (result.summary["p_value"], result.summary["n_found"]) == (0.01, 12)
     assert result.summary["recall"] == pytest.approx(11 / 12)
     assert len({row["id"] for row in candidates[:49]} & set(IDS[11:N_MODULE])) >= 47
+    assert f"Most like them are {candidates[0]['id'].replace('g', 'Sym')}," in result.finding
     assert (candidates[-1]["id"], candidates[-1]["reason"]) == ("g999", "all_zero")
     assert [status[name]["status"] for name in markers[-6:]] == [
         *["found"] * 3,

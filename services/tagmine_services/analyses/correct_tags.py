@@ -31,7 +31,10 @@ CITATIONS = {
         "Beissbarth T et al. (2004). Statistical modeling of sequencing errors in SAGE libraries. "
         "Bioinformatics 20 Suppl 1:i31."
     ],
-    "screen": ["Akmaev VR, Wang CJ (2004). Bioinformatics."],
+    "screen": [
+        "Akmaev VR, Wang CJ (2004). Correction of sequence-based artifacts in serial analysis of "
+        "gene expression. Bioinformatics."
+    ],
     "none": [],
 }
 

@@ -1,10 +1,12 @@
 """The `rank_markers` analysis."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field, StringConstraints
 
 from tagmine_core.arrays import Floats, Mask
@@ -15,6 +17,7 @@ from tagmine_core.progress import Progress
 from tagmine_core.variability import damped_logs
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.datasets.markers import Markers, find_markers
+from tagmine_services.datasets.symbols import familiar_names
 from tagmine_services.errors import InputError, listed
 from tagmine_services.figures.patterns import marker_ranks_figure
 from tagmine_services.models import RequestModel
@@ -99,16 +102,17 @@ class RankMarkers(Analysis[RankMarkersParams]):
             "Markers that are not selected, or never change": markers.having("filtered"),
             "Markers that disagree with the rest": odd,
         }
+        candidates = self._candidates(ranking)
         return Result(
             summary=summary,
-            finding=self._finding(recall, random_recall, p_value),
+            finding=self._finding(summary, candidates),
             methods=(
                 f"Features were ranked by a soft maximum of the similarity of their profiles to "
                 f"those of {len(markers.found)} markers. Each marker was held out in turn, and "
                 f"their mean log rank was compared with that of {params.random_lists:,} random "
                 "lists of matching expression."
             ),
-            tables={"candidates": self._candidates(ranking), "markers": self._statuses(ranking)},
+            tables={"candidates": candidates, "markers": self._statuses(ranking)},
             figures={
                 "markers": marker_ranks_figure(
                     markers.found, ranking.held_out_ranks, n_candidates, params.top_share
@@ -162,12 +166,14 @@ class RankMarkers(Analysis[RankMarkersParams]):
             }
         )
 
-    def _finding(self, recall: float, random_recall: float, p_value: float) -> str:
+    def _finding(self, summary: Mapping[str, Any], candidates: pa.Table) -> str:
         evidence = (
-            f"{recall:.0%} of the {len(self._markers.found)} markers rank in the top "
-            f"{self.params.top_share:.0%} when held out, against {random_recall:.0%} in random "
-            f"lists of matching expression (p = {p_value:.2g})."
+            f"{summary['recall']:.0%} of the {summary['n_found']} markers rank in the top "
+            f"{self.params.top_share:.0%} when held out, against {summary['random_recall']:.0%} "
+            f"in random lists of matching expression (p = {summary['p_value']:.2g})."
         )
-        if p_value <= SIGNIFICANT:
-            return f"These markers share a pattern: {evidence}"
-        return f"These markers share no pattern, so do not rely on the ranking: {evidence}"
+        if not summary["share_a_pattern"]:
+            return f"These markers share no pattern, so do not rely on the ranking: {evidence}"
+        leaders = candidates.slice(0, 5).filter(pc.field("score").is_valid())["id"].combine_chunks()
+        best = ", ".join(familiar_names(self.data.dataset.features, leaders).to_pylist())
+        return f"These markers share a pattern: {evidence} Most like them are {best}."

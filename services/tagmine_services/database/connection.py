@@ -116,6 +116,8 @@ def _sqlite_changes(driver: sqlite3.Connection) -> Iterator[None]:
 
 
 def _postgres(typed_url: str) -> sa.Engine:
+    if not typed_url.startswith("postgres"):
+        raise sa.exc.ArgumentError
     url = sa.make_url(typed_url).set(drivername="postgresql+psycopg")
     url = url.update_query_dict({"connect_timeout": "5", "tcp_user_timeout": "30000", **url.query})
     # No ping before each use: the first loop that polls a restarted server renews the whole pool.

@@ -3,6 +3,7 @@
 import re
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _HEADERS = (r".*symbols?", r".*gene.?name", r"name|gene")
 
@@ -14,3 +15,9 @@ def symbol_column(features: pa.Table) -> str | None:
             if re.fullmatch(header, name, re.IGNORECASE):
                 return name
     return None
+
+
+def familiar_names(features: pa.Table, ids: pa.Array) -> pa.Array:
+    """Return the symbol of each of `ids` where it has one, or else the id itself."""
+    names = pc.coalesce(features[symbol_column(features) or 0], features[0])
+    return names.combine_chunks().take(pc.index_in(ids, features[0]))

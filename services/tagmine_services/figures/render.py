@@ -1,5 +1,6 @@
 """Turns a figure into its full Vega-Lite spec, or into SVG, PNG or PDF."""
 
+import atexit
 import math
 import re
 from typing import Literal
@@ -17,6 +18,7 @@ PRINT_PPI = 200
 MOST_BYTES = 2_000_000
 
 _converter = Converter()
+atexit.register(_converter.close)
 
 
 def themed(figure: Figure) -> Spec:

@@ -48,7 +48,7 @@ class Watcher:
         while not self._closed.is_set():
             try:
                 for _ in self._db.changes():
-                    self._is_needed.wait()
+                    self._is_needed.wait(10)  # not for ever, or unread notices would pile up
                     if self._closed.is_set():
                         return
                     self._wake()

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tagmine_core.classification.classifiers import CLASSIFIERS
 from tagmine_core.classification.training import Recipe
 from tagmine_services.analyses.classification.problem import Problem
-from tagmine_services.datasets.symbols import symbol_column
+from tagmine_services.datasets.symbols import familiar_names
 
 NAMED_CANDIDATES = 5
 METRIC_NAMES = {"auc": "AUC", "balanced_accuracy": "balanced accuracy"}
@@ -66,12 +65,11 @@ def best_candidates(problem: Problem, candidates: pa.Table) -> str:
     scores, positive = candidates["score"].drop_null().to_numpy(), problem.classes[problem.positive]
     if (n_tied := np.count_nonzero(scores == scores[0])) > NAMED_CANDIDATES:
         return f"{n_tied:,} unlabelled {problem.axis} tie for being most like {positive!r}."
-    names = candidates["id"][: min(NAMED_CANDIDATES, len(scores))].to_pylist()
-    features = problem.data.dataset.features
-    if problem.axis == "features" and (column := symbol_column(features)):
-        symbols = features[column].take(pc.index_in(names, features[0])).to_pylist()
-        names = [symbol or name for symbol, name in zip(symbols, names, strict=True)]
-    return f"Of the unlabelled {problem.axis}, most like {positive!r} are {_joined(names)}."
+    names = candidates["id"][: min(NAMED_CANDIDATES, len(scores))].combine_chunks()
+    if problem.axis == "features":
+        names = familiar_names(problem.data.dataset.features, names)
+    best = _joined(names.to_pylist())
+    return f"Of the unlabelled {problem.axis}, most like {positive!r} are {best}."
 
 
 def notes(problem: Problem) -> list[str]:

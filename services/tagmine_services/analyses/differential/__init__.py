@@ -17,7 +17,8 @@ from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.differential import checks, wording
 from tagmine_services.analyses.differential.layout import Layout
 from tagmine_services.analyses.differential.params import DifferentialParams
-from tagmine_services.datasets.symbols import symbol_column
+from tagmine_services.datasets.symbols import familiar_names
+from tagmine_services.datasets.transforms import TMM_PAPER
 from tagmine_services.errors import InputError
 from tagmine_services.figures.differential import Changes, figures
 from tagmine_services.results.result import Result
@@ -69,7 +70,8 @@ class Differential(Analysis[DifferentialParams]):
             tables={"tests": self._table(changes, outcome, lopsided)},
             figures=figures(changes, layout.names),
             notes=notes,
-            citations=wording.citations(self._test, has_p=outcome.p is not None),
+            citations=wording.citations(self._test, has_p=outcome.p is not None)
+            + [TMM_PAPER] * (self.params.normalization == "tmm"),
         )
 
     @cached_property
@@ -120,19 +122,15 @@ class Differential(Analysis[DifferentialParams]):
             p = np.maximum(outcome.p, np.finfo(float).tiny)
             q = benjamini_hochberg(p)
         return Changes(
-            names=self._names().filter(self._tested),
+            names=familiar_names(self.data.dataset.features, self.data.ids("features")).filter(
+                self._tested
+            ),
             log2_fold_change=outcome.log2_fold_change(comparison.sizes),
             mean_cpm=1e6 * outcome.rates.mean(axis=0),
             p=p,
             q=q,
             probability=outcome.details.get("probability"),
         )
-
-    def _names(self) -> pa.Array:
-        """Each feature's symbol where it has one, or else its id."""
-        features = self.data.dataset.features
-        names = pa.compute.coalesce(features[symbol_column(features) or 0], features[0])
-        return names.combine_chunks().take(self.data.rows)
 
     def _summary(self, changes: Changes, outcome: Outcome) -> dict[str, Any]:
         called = changes.log2_fold_change[changes.called]

@@ -41,7 +41,8 @@ _TESTS: dict[TestName, tuple[str, str]] = {
     ),
     "poisson_mixture": (
         "a Poisson mixture over each feature's libraries",
-        "Zuyderduyn SD (2007). BMC Bioinformatics.",
+        "Zuyderduyn SD (2007). Statistical analysis and significance testing of serial analysis "
+        "of gene expression data using a Poisson mixture model. BMC Bioinformatics.",
     ),
     "fisher": (
         "Fisher's exact test",
@@ -61,11 +62,12 @@ _TESTS: dict[TestName, tuple[str, str]] = {
     ),
     "monte_carlo": (
         "a Monte Carlo test of 100,000 random deals of each feature's tags",
-        "Zhang L et al. (1997). Science.",
+        "Zhang L et al. (1997). Gene expression profiles in normal and cancer cells. Science.",
     ),
     "bayes": (
         "the posterior probability of a {fold:g}-fold change under a Beta(3, 3) prior",
-        "Lal A et al. (1999). Cancer Research.",
+        "Lal A et al. (1999). A public database for gene expression in human cancers. "
+        "Cancer Research.",
     ),
 }
 
@@ -81,7 +83,7 @@ def finding(summary: Mapping[str, Any], *, has_p: bool) -> str:
     if len(others) > 1:
         return (
             f"{count} among {len(others) + 1} conditions {rule}. "
-            f"Each fold change is the largest from {baseline}."
+            f"A feature's fold change is that of the condition that differs most from {baseline}."
         )
     found = f"{count} between {baseline} and {others[0]} {rule}"
     if not summary["n_significant"]:

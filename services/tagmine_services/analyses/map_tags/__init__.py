@@ -17,7 +17,10 @@ from tagmine_services.results.result import Result
 
 Anchor = Annotated[str, StringConstraints(pattern="^[ACGTacgt]{4,8}$", to_upper=True)]
 
-GILCHRIST = "Gilchrist MA, Qin H, Zaretzki R (2007). BMC Bioinformatics."
+GILCHRIST = (
+    "Gilchrist MA, Qin H, Zaretzki R (2007). Modeling SAGE tag formation and its effects on data "
+    "interpretation within a Bayesian framework. BMC Bioinformatics."
+)
 MOSTLY_UNMAPPED = (
     "Few counts found a gene; check the species and strand of the transcriptome, and the anchor."
 )

@@ -64,7 +64,7 @@ def growth(what, simulate, jobs):
         large = cpu_seconds(partial(job, *inputs[1], *request), runs=1)
         value = f"{small:.2f} s and {large:.2f} s: {large / small:.1f}x"
         is_linear = large <= 12 * small
-        yield Measurement(f"{name}: 100,000 and 1,000,000 {what}", value, "linear", is_linear)
+        yield Measurement(f"{name}: 100,000 and 1,000,000 {what}", value, "at most 12x", is_linear)
 
 
 def accuracy(n_draws=20):

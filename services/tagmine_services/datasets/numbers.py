@@ -31,9 +31,10 @@ def is_number(cell: str) -> bool:
 
 def numbers_in(cells: pa.Array, mark: DecimalMark) -> pa.Array:
     """Return the cells as floats, with null for each that is no number under this `mark`."""
-    cells = pc.if_else(pc.match_substring_regex(cells, PATTERNS[mark]), cells, None)
-    cells = pc.replace_substring_regex(cells, _SEPARATORS[mark], "")
-    cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
+    if not pc.all(pc.ascii_is_decimal(cells)).as_py():
+        cells = pc.if_else(pc.match_substring_regex(cells, PATTERNS[mark]), cells, None)
+        cells = pc.replace_substring_regex(cells, _SEPARATORS[mark], "")
+        cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
     numbers = cells.cast(pa.float64())
     return pc.if_else(pc.is_finite(numbers), numbers, None)
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 from tagmine_services.analyses.base import Analysis
-from tagmine_services.analyses.classification.classify import Classify
-from tagmine_services.analyses.classification.permutations import PermutationTest
+from tagmine_services.analyses.classification import Classify, PermutationTest
 from tagmine_services.analyses.cluster import ChooseK, Cluster
 from tagmine_services.analyses.concepts import Concepts
 from tagmine_services.analyses.correct_tags import CorrectTags

@@ -1,1 +1,6 @@
-"""The analyses `classify` and `permutation_test`, and what they share."""
+"""The `classify` and `permutation_test` analyses."""
+
+from tagmine_services.analyses.classification.classify import Classify
+from tagmine_services.analyses.classification.permutations import PermutationTest
+
+__all__ = ["Classify", "PermutationTest"]

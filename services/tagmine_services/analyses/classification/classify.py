@@ -15,7 +15,7 @@ from tagmine_core.classification.training import Recipe, Split, Trainer
 from tagmine_core.classification.tree_rules import branches
 from tagmine_core.progress import Progress, unreported
 from tagmine_services.analyses.base import FinishedJob, Part, ShardedAnalysis, split
-from tagmine_services.analyses.classification import sentences, tables
+from tagmine_services.analyses.classification import tables, wording
 from tagmine_services.analyses.classification.checks import checked_defaults, refuse_picked_genes
 from tagmine_services.analyses.classification.params import ClassifyParams
 from tagmine_services.analyses.classification.problem import MANY_ATTRIBUTES, Problem
@@ -85,17 +85,17 @@ class Classify(ShardedAnalysis[ClassifyParams]):
             "confusion": figures.confusion_figure(counts[0], problem.classes),
         }
         if len(ranked) > 1:
-            settings = [sentences.setting(recipe) for recipe in problem.recipes]
+            settings = [wording.setting(recipe) for recipe in problem.recipes]
             drawn["comparison"] = figures.comparison_figure(found["comparison"], settings)
         result = Result(
             summary | {"positive": problem.classes[problem.positive]},
             self._finding(ranked[0], summary, found["candidates"]),
-            f"{sentences.methods(problem)} Intervals come from a Bayesian bootstrap of the "
+            f"{wording.methods(problem)} Intervals come from a Bayesian bootstrap of the "
             "held-out predictions, and confidences from a logistic fit to the held-out scores.",
             found,
             drawn,
             self._notes(),
-            sentences.citations(problem),
+            wording.citations(problem),
         )
         return self._explained(result, ranked)
 
@@ -153,7 +153,7 @@ class Classify(ShardedAnalysis[ClassifyParams]):
         if len(problem.classes) > 2:
             told = f"the {len(problem.classes)} classes of {self.params.label!r} are told apart"
         finding = (
-            f"With {sentences.title(recipe)}, {told} with an AUC of {scores['auc']:.2f} (95% "
+            f"With {wording.title(recipe)}, {told} with an AUC of {scores['auc']:.2f} (95% "
             f"interval {scores['auc_low']:.2f} to {scores['auc_high']:.2f}; chance is 0.5), and "
             f"{scores['accuracy']:.0%} of {len(problem.labels):,} held-out {problem.axis} get the "
             f"right class; always guessing the largest class would get "
@@ -162,11 +162,11 @@ class Classify(ShardedAnalysis[ClassifyParams]):
         if scores["auc_low"] <= 0.5:
             return f"{finding} That may be no more than chance."
         if len(problem.unlabelled):
-            return f"{finding} {sentences.best_candidates(problem, candidates)}"
+            return f"{finding} {wording.best_candidates(problem, candidates)}"
         return finding
 
     def _notes(self) -> list[str]:
-        problem, notes = self.problem, sentences.notes(self.problem)
+        problem, notes = self.problem, wording.notes(self.problem)
         if len(problem.recipes) > 1:
             notes.append(
                 "The best of several settings scores a little high by having been chosen; "

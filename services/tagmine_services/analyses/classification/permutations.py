@@ -13,7 +13,7 @@ from tagmine_core.classification.cross_validation import Trial
 from tagmine_core.classification.metrics import Metric, measure, permutation_p_value
 from tagmine_core.progress import Progress, between
 from tagmine_services.analyses.base import FinishedJob, Part, ShardedAnalysis, split
-from tagmine_services.analyses.classification import sentences
+from tagmine_services.analyses.classification import wording
 from tagmine_services.analyses.classification.checks import checked_defaults, refuse_picked_genes
 from tagmine_services.analyses.classification.params import ClassifyParams
 from tagmine_services.analyses.classification.problem import Problem
@@ -103,7 +103,7 @@ class PermutationTest(ShardedAnalysis[PermutationParams]):
         scores, best = by_recipe.max(axis=0), self.problem.recipes[by_recipe[:, 0].argmax()]
         score, null = float(scores[0]), scores[1:]
         p_value = permutation_p_value(score, null)
-        metric = sentences.METRIC_NAMES.get(self.params.metric, self.params.metric)
+        metric = wording.METRIC_NAMES.get(self.params.metric, self.params.metric)
         verdict = "better" if p_value <= 0.05 else "not clearly better"
         chosen = ", and the best setting taken," if len(by_recipe) > 1 else ""
         return Result(
@@ -114,16 +114,16 @@ class PermutationTest(ShardedAnalysis[PermutationParams]):
                 "null_mean": float(null.mean()),
                 "classifier": best.classifier,
             },
-            finding=f"With {sentences.title(best)}, {self.params.label!r} is predicted {verdict} "
+            finding=f"With {wording.title(best)}, {self.params.label!r} is predicted {verdict} "
             f"than by chance: the {metric} is {score:.3f}, against {null.mean():.3f} on average "
             f"for {len(null):,} shuffles of the labels (p = {p_value:.2g}).",
-            methods=f"{sentences.methods(self.problem)} This was redone{chosen} for each of "
+            methods=f"{wording.methods(self.problem)} This was redone{chosen} for each of "
             f"{len(null):,} permutations of the labels. The p-value is the share of labellings, "
             f"the true one included, whose {metric} is at least the observed.",
             tables={"null": pa.table({"permutation": np.array(self.numbers[1:]), "score": null})},
             figures={"null": null_figure(null, score, metric)},
-            notes=sentences.notes(self.problem),
-            citations=[*sentences.citations(self.problem), CITATION],
+            notes=wording.notes(self.problem),
+            citations=[*wording.citations(self.problem), CITATION],
         )
 
     @cached_property

@@ -14,6 +14,7 @@ from tagmine_core.enrichment import Overlaps, count_overlaps, enrichment_p
 from tagmine_core.multiple_testing import benjamini_hochberg, bonferroni
 from tagmine_core.progress import Progress
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.papers import FDR_PAPER
 from tagmine_services.datasets.matching import Membership, label_sets, match_gene_sets
 from tagmine_services.errors import InputError
 from tagmine_services.figures.enrichment import dot_plot, labels
@@ -22,10 +23,6 @@ from tagmine_services.results.result import Result
 
 SIGNIFICANCE = 0.05
 MOST_TESTS = 10_000_000
-CITATION = (
-    "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
-    "powerful approach to multiple testing. J R Stat Soc B 57:289-300."
-)
 
 
 class EnrichParams(RequestModel):
@@ -99,7 +96,7 @@ class Enrich(Analysis[EnrichParams]):
             tables={"enrichment": tests},
             figures={"enrichment": dot_plot(tests, SIGNIFICANCE)},
             notes=self._notes(),
-            citations=[CITATION],
+            citations=[FDR_PAPER],
         )
 
     @property

@@ -11,7 +11,7 @@ from tagmine_core.arrays import Ints, Mask
 from tagmine_core.patterns.rules import Rules, class_rules
 from tagmine_core.progress import Progress
 from tagmine_services.analyses.base import Analysis
-from tagmine_services.analyses.enrich import CITATION as BENJAMINI_HOCHBERG
+from tagmine_services.analyses.papers import FDR_PAPER
 from tagmine_services.datasets.criteria import Criterion
 from tagmine_services.errors import InputError, listed
 from tagmine_services.figures.patterns import rules_figure
@@ -92,7 +92,7 @@ class AssociationRules(Analysis[RulesParams]):
             tables={"rules": table},
             figures={"rules": rules_figure(table)} if len(table) else {},
             notes=notes if found.is_cut else [],
-            citations=[AGRAWAL, BENJAMINI_HOCHBERG],
+            citations=[AGRAWAL, FDR_PAPER],
         )
 
     @cached_property

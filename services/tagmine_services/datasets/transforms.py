@@ -21,10 +21,6 @@ NORMALIZATION_PHRASES: dict[Normalization, str] = {
     "median_ratio": "Libraries were normalised by their median ratio to the geometric mean.",
     "upper_quartile": "Libraries were normalised by their upper quartiles.",
 }
-TMM_PAPER = (
-    "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression "
-    "analysis of RNA-seq data. Genome Biology 11:R25."
-)
 
 
 def usual_transform(data: Selection, axis: Axis) -> Transform:

@@ -8,13 +8,10 @@ import numpy as np
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.automatic_k import ChosenK
 from tagmine_core.clustering.merit import knee
+from tagmine_services.analyses.papers import MERIT_PAPER
 from tagmine_services.figures.clusters import k_figure
 from tagmine_services.results.result import Figure
 
-MERIT_PAPER = (
-    "Yeung KY, Haynor DR, Ruzzo WL (2001). Validating clustering for gene expression data. "
-    "Bioinformatics 17:309-318."
-)
 MERIT_TITLE = "Adjusted figure of merit"
 
 

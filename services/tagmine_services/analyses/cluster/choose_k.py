@@ -14,9 +14,10 @@ from tagmine_core.clustering.merit import MOST_FOLDS, knee
 from tagmine_core.clustering.transforms import coordinates
 from tagmine_core.progress import Progress, steps
 from tagmine_services.analyses.base import Part, ShardedAnalysis, split
-from tagmine_services.analyses.cluster.choice import MERIT_PAPER, MERIT_TITLE, Choice, at
+from tagmine_services.analyses.cluster.choice import MERIT_TITLE, Choice, at
 from tagmine_services.analyses.cluster.params import ChooseKParams
 from tagmine_services.analyses.cluster.rows import Rows
+from tagmine_services.analyses.papers import MERIT_PAPER
 from tagmine_services.errors import InputError
 from tagmine_services.results.result import Result
 

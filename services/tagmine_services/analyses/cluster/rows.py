@@ -11,10 +11,11 @@ from tagmine_core.clustering.base import Method, Observations
 from tagmine_core.clustering.methods import METHODS
 from tagmine_core.clustering.profiles import cluster_means
 from tagmine_services.analyses.cluster.params import RowParams
+from tagmine_services.analyses.papers import normalization_papers
 from tagmine_services.datasets.conditions import Conditions
 from tagmine_services.datasets.selection import Selection
 from tagmine_services.datasets.space import why_left_out, with_data
-from tagmine_services.datasets.transforms import NORMALIZATION_PHRASES, TMM_PAPER
+from tagmine_services.datasets.transforms import NORMALIZATION_PHRASES
 from tagmine_services.errors import InputError, listed
 
 MOST_CENTRE_CELLS = 3_000_000
@@ -152,8 +153,9 @@ class Rows:
         return sentences
 
     def citations(self) -> list[str]:
-        by_tmm = self.are_counts and self.are_features and self.params.normalization == "tmm"
-        return [*self.method.citations, *([TMM_PAPER] if by_tmm else [])]
+        if self.are_counts and self.are_features:
+            return [*self.method.citations, *normalization_papers(self.params.normalization)]
+        return [*self.method.citations]
 
     def notes(self) -> list[str]:
         notes = (

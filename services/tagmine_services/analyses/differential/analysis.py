@@ -17,8 +17,8 @@ from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.differential import checks, wording
 from tagmine_services.analyses.differential.layout import Layout
 from tagmine_services.analyses.differential.params import DifferentialParams
+from tagmine_services.analyses.papers import normalization_papers
 from tagmine_services.datasets.symbols import familiar_names
-from tagmine_services.datasets.transforms import TMM_PAPER
 from tagmine_services.errors import InputError
 from tagmine_services.figures.differential import Changes, figures
 from tagmine_services.results.result import Result
@@ -71,7 +71,7 @@ class Differential(Analysis[DifferentialParams]):
             figures=figures(changes, layout.names),
             notes=notes,
             citations=wording.citations(self._test, has_p=outcome.p is not None)
-            + [TMM_PAPER] * (self.params.normalization == "tmm"),
+            + normalization_papers(self.params.normalization),
         )
 
     @cached_property

@@ -7,7 +7,7 @@ from tagmine_core.differential.comparison import Outcome
 from tagmine_core.differential.methods import METHODS, TestName
 from tagmine_services.analyses.differential.layout import Layout
 from tagmine_services.analyses.differential.params import DifferentialParams
-from tagmine_services.analyses.enrich import CITATION as BENJAMINI_HOCHBERG
+from tagmine_services.analyses.papers import FDR_PAPER
 from tagmine_services.errors import listed
 from tagmine_services.figures.differential import LEAST_PROBABILITY, MOST_Q
 
@@ -112,7 +112,7 @@ def methods(test: TestName, params: DifferentialParams, layout: Layout, *, has_p
 
 
 def citations(test: TestName, *, has_p: bool) -> list[str]:
-    return [_TESTS[test][1], *[BENJAMINI_HOCHBERG] * has_p]
+    return [_TESTS[test][1], *[FDR_PAPER] * has_p]
 
 
 def cautions(test: TestName, layout: Layout, outcome: Outcome, n_lopsided: int) -> Iterator[str]:

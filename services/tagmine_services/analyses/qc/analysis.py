@@ -8,9 +8,9 @@ from tagmine_core.progress import Progress, between
 from tagmine_core.projection.pca import filled, principal_components
 from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Analysis
+from tagmine_services.analyses.papers import normalization_papers
 from tagmine_services.analyses.qc import wording
 from tagmine_services.analyses.qc.inspection import Inspection
-from tagmine_services.datasets.transforms import TMM_PAPER
 from tagmine_services.errors import InputError
 from tagmine_services.figures.projection import Colouring, map_figure
 from tagmine_services.figures.quality import correlation_figure, dispersion_figure, libraries_figure
@@ -68,8 +68,8 @@ class Qc(Analysis[QcParams]):
             tables={"libraries": libraries, "correlations": inspection.correlations()},
             figures=figures,
             notes=wording.notes(inspection),
-            citations=[TMM_PAPER]
-            if inspection.is_counts and self.params.normalization == "tmm"
+            citations=normalization_papers(self.params.normalization)
+            if inspection.is_counts
             else [],
         )
 

@@ -1,7 +1,7 @@
 """What a validation's result says in words."""
 
 from tagmine_core.validation.annotation import SHUFFLES
-from tagmine_services.analyses.cluster.choice import MERIT_PAPER
+from tagmine_services.analyses.papers import MERIT_PAPER
 from tagmine_services.analyses.validate.candidates import across
 from tagmine_services.analyses.validate.trial import MOST_PAIRED_ROWS, Trial
 

@@ -14,12 +14,6 @@ Metric = Literal["auc", "accuracy", "balanced_accuracy", "precision", "sensitivi
 CERTAIN = 30.0
 
 
-def permutation_p_value(observed: float, null: Floats) -> float:
-    """Return the upper-tail p-value. The observed score counts as one draw, so it is never 0."""
-    as_high = (null > observed) | np.isclose(null, observed, rtol=1e-12, atol=0)
-    return (int(np.count_nonzero(as_high)) + 1) / (null.size + 1)
-
-
 def log_odds(evidence: Floats) -> Floats:
     """Turn log-probabilities, up to a constant, into each class's log-odds against the others."""
     if evidence.shape[-1] == 2:

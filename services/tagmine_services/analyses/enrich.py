@@ -13,6 +13,7 @@ from tagmine_core.arrays import Ints
 from tagmine_core.enrichment import Overlaps, count_overlaps, enrichment_p
 from tagmine_core.multiple_testing import benjamini_hochberg, bonferroni
 from tagmine_core.progress import Progress
+from tagmine_core.significance import SIGNIFICANCE
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.papers import FDR_PAPER
 from tagmine_services.datasets.matching import Membership, label_sets, match_gene_sets
@@ -21,7 +22,6 @@ from tagmine_services.figures.enrichment import dot_plot, labels
 from tagmine_services.models import RequestModel
 from tagmine_services.results.result import Result
 
-SIGNIFICANCE = 0.05
 MOST_TESTS = 10_000_000
 
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from pydantic import Field, StringConstraints
 
 from tagmine_core.arrays import Floats, Mask
-from tagmine_core.classification.metrics import permutation_p_value
 from tagmine_core.normalization import Normalization
 from tagmine_core.patterns.markers import Ranking, held_out_shares, rank, shapes
 from tagmine_core.progress import Progress
+from tagmine_core.significance import SIGNIFICANCE, permutation_p_value
 from tagmine_core.variability import damped_logs
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.datasets.markers import Markers, find_markers
@@ -25,7 +25,6 @@ from tagmine_services.results.result import Result
 
 FEWEST_SAMPLES, MOST_SAMPLES = 3, 2_000
 MOST_MARKER_ROWS = 2_000
-SIGNIFICANT = 0.05
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -93,10 +92,10 @@ class RankMarkers(Analysis[RankMarkersParams]):
             "recall": recall,
             "p_value": p_value,
             "random_recall": random_recall,
-            "share_a_pattern": p_value <= SIGNIFICANT,
+            "share_a_pattern": p_value <= SIGNIFICANCE,
             "n_found": len(markers.found),
         }
-        odd = np.array(markers.found)[~ranking.agrees].tolist() if p_value <= SIGNIFICANT else []
+        odd = np.array(markers.found)[~ranking.agrees].tolist() if p_value <= SIGNIFICANCE else []
         left_out = {
             "Markers that are not in the dataset": markers.having("unknown"),
             "Markers that are not selected, or never change": markers.having("filtered"),

@@ -10,6 +10,7 @@ from pydantic import Field
 from tagmine_core.arrays import Ints, Mask
 from tagmine_core.patterns.rules import Rules, class_rules
 from tagmine_core.progress import Progress
+from tagmine_core.significance import SIGNIFICANCE
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.papers import FDR_PAPER
 from tagmine_services.datasets.criteria import Criterion
@@ -74,7 +75,7 @@ class AssociationRules(Analysis[RulesParams]):
         params, most = self.params, MOST_RULES // len(classes)
         found = class_rules(self._meets(), labels, params.min_support, most, progress)
         table = self._table(found)
-        n_significant = int(np.count_nonzero(table["q"].to_numpy() < 0.05))
+        n_significant = int(np.count_nonzero(table["q"].to_numpy() < SIGNIFICANCE))
         notes = [
             f"Only the {len(found.antecedents):,} shortest combinations were tried; raise "
             "`min_support` or give fewer criteria to see them all."
@@ -133,8 +134,9 @@ class AssociationRules(Analysis[RulesParams]):
             return "No combination of the criteria reaches both the support and the confidence."
         [best] = table.slice(0, 1).to_pylist()
         return (
-            f"Rules found: {len(table):,}, of which {n_significant:,} beat chance (q < 0.05). "
-            f"By the strongest, {best['correct']:,} of the {best['covered']:,} features that meet "
-            f"{best['antecedent']} are {best['consequent']}: {best['confidence']:.0%}, against "
+            f"Rules found: {len(table):,}, of which {n_significant:,} beat chance "
+            f"(q < {SIGNIFICANCE}). By the strongest, {best['correct']:,} of the "
+            f"{best['covered']:,} features that meet {best['antecedent']} are "
+            f"{best['consequent']}: {best['confidence']:.0%}, against "
             f"{best['confidence'] / best['lift']:.0%} of all labelled features."
         )

@@ -12,13 +12,14 @@ from tagmine_core.classification.calibration import calibrated
 from tagmine_core.classification.classifiers import CLASSIFIERS
 from tagmine_core.classification.cross_validation import CrossValidation
 from tagmine_core.classification.folds import compositions
-from tagmine_core.classification.metrics import auc, measure, permutation_p_value, roc_curve
+from tagmine_core.classification.metrics import auc, measure, roc_curve
 from tagmine_core.classification.resampling import resample
 from tagmine_core.classification.scaling import standardized
 from tagmine_core.classification.task import Options
 from tagmine_core.classification.training import Recipe, Rows, chi_square
 from tagmine_core.errors import UnsuitableDataError
 from tagmine_core.progress import unreported
+from tagmine_core.significance import permutation_p_value
 from tests.support.labelled import labelled_counts
 
 quick = settings(max_examples=20, deadline=None, derandomize=True)

@@ -10,8 +10,9 @@ from pydantic import Field
 
 from tagmine_core.arrays import Floats
 from tagmine_core.classification.cross_validation import Trial
-from tagmine_core.classification.metrics import Metric, measure, permutation_p_value
+from tagmine_core.classification.metrics import Metric, measure
 from tagmine_core.progress import Progress, between
+from tagmine_core.significance import SIGNIFICANCE, permutation_p_value
 from tagmine_services.analyses.base import FinishedJob, Part, ShardedAnalysis, split
 from tagmine_services.analyses.classification import wording
 from tagmine_services.analyses.classification.checks import checked_defaults, refuse_picked_genes
@@ -104,7 +105,7 @@ class PermutationTest(ShardedAnalysis[PermutationParams]):
         score, null = float(scores[0]), scores[1:]
         p_value = permutation_p_value(score, null)
         metric = wording.METRIC_NAMES.get(self.params.metric, self.params.metric)
-        verdict = "better" if p_value <= 0.05 else "not clearly better"
+        verdict = "better" if p_value <= SIGNIFICANCE else "not clearly better"
         chosen = ", and the best setting taken," if len(by_recipe) > 1 else ""
         return Result(
             summary={

@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
-from tagmine_core.classification.metrics import permutation_p_value
 from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.merit import figures_of_merit
 from tagmine_core.clustering.profiles import cluster_means
 from tagmine_core.progress import Progress, between
 from tagmine_core.seeds import stream
+from tagmine_core.significance import permutation_p_value
 from tagmine_core.validation import agreement, annotation, stability
 from tagmine_core.validation.separation import Separation
 from tagmine_services.analyses.validate.candidates import Candidate

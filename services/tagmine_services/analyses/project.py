@@ -14,7 +14,7 @@ from tagmine_core.projection.pca import filled, principal_components
 from tagmine_core.projection.sammon import MOST_LANDMARKS, sammon, stress
 from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Analysis
-from tagmine_services.datasets.selection import Axis
+from tagmine_services.datasets.selection import Axis, oriented
 from tagmine_services.datasets.transforms import (
     TRANSFORM_PHRASES,
     Transform,
@@ -135,15 +135,12 @@ class Project(Analysis[ProjectParams]):
             return self.data.totals > 0
         if self.data.kind == "counts":
             return np.ones(self.data.n_samples, dtype=bool)
-        observed = ~np.isnan(self._oriented(self.data.matrix))
+        observed = ~np.isnan(oriented(self.data.matrix, self.params.axis))
         return np.asarray(observed.sum(axis=1) >= max(observed.any(axis=0).sum() / 2, 1))
-
-    def _oriented(self, matrix: Floats) -> Floats:
-        return matrix if self.params.axis == "features" else matrix.T
 
     def _rows(self) -> Floats:
         matrix = transformed(self.data, self.params.transform or "none", self.params.normalization)
-        rows = self._oriented(matrix)[self._kept]
+        rows = oriented(matrix, self.params.axis)[self._kept]
         return filled(rows.compress(~np.isnan(rows).all(axis=0), axis=1))
 
     def _colourings(self) -> dict[str, Colouring]:

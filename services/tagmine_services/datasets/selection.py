@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,15 @@ from tagmine_services.errors import InputError, listed
 from tagmine_services.models import RequestModel
 
 Axis = Literal["features", "samples"]
+
+
+def across(axis: Axis) -> Axis:
+    return "samples" if axis == "features" else "features"
+
+
+def oriented(matrix: Floats, axis: Axis) -> Floats:
+    """Turn features by samples so that `axis` gives the rows."""
+    return matrix if axis == "features" else matrix.T
 
 
 class Select(RequestModel):
@@ -68,6 +78,12 @@ class Selection:
             wider = cls(dataset, select, rows, names)
             rows = rows[most_variable(wider._comparable_columns(), len(rows), select.top)]
         return cls(dataset, select, rows, names)
+
+    def narrowed(self, axis: Axis, keep: Mask) -> "Selection":
+        if axis == "features":
+            return Selection(self.dataset, self.select, self.rows[keep], self.sample_names)
+        names = list(compress(self.sample_names, keep))
+        return Selection(self.dataset, self.select, self.rows, names)
 
     def _comparable_columns(self) -> Iterator[Floats]:
         """Yield values as they are, and counts as logarithms at equal depth."""
@@ -119,6 +135,9 @@ class Selection:
         if empty := [name for name in self.sample_names if not self.dataset.library_sizes[name]]:
             msg = f"Sample {listed(empty)} has no counts; leave it out with `select.samples`."
             raise InputError(msg, column=empty[0])
+
+    def count(self, axis: Axis) -> int:
+        return self.n_features if axis == "features" else self.n_samples
 
     def ids(self, axis: Axis) -> pa.Array:
         if axis == "samples":

@@ -1,6 +1,6 @@
 """The parameters that describe a classification."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import Field, PositiveInt
 
@@ -8,11 +8,11 @@ from tagmine_core.classification.classifiers import ClassifierName
 from tagmine_core.classification.resampling import Resampling
 from tagmine_core.classification.task import Options
 from tagmine_services.datasets.selection import Axis
+from tagmine_services.datasets.transforms import Transform
 from tagmine_services.models import RequestModel
 
 T = TypeVar("T")
 
-Transform = Literal["none", "proportions", "log_cpm"]
 Ratio = Annotated[float, Field(ge=0.1, le=1000)]
 Several = Annotated[list[T], Field(min_length=1, max_length=20)]
 

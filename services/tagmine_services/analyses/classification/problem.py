@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tagmine_core.arrays import Floats, Ints, Mask
+from tagmine_core.arrays import Ints, Mask
 from tagmine_core.classification.classifiers import CLASSIFIERS
 from tagmine_core.classification.cross_validation import CrossValidation
 from tagmine_core.classification.folds import compositions
@@ -13,9 +13,11 @@ from tagmine_core.classification.task import Options
 from tagmine_core.classification.training import Recipe, Rows
 from tagmine_core.clustering.transforms import proportions
 from tagmine_core.normalization import log_cpm
-from tagmine_services.analyses.classification.params import ClassifyParams, Transform
-from tagmine_services.datasets.selection import Axis, Selection
+from tagmine_services.analyses.classification.params import ClassifyParams
+from tagmine_services.datasets.selection import Axis, Selection, across, oriented
 from tagmine_services.datasets.sheets import match_name
+from tagmine_services.datasets.space import why_left_out, with_data
+from tagmine_services.datasets.transforms import Transform, usual_transform
 
 USUAL_FOLDS = 10
 FEWEST_DEFAULT_FOLDS = 5
@@ -41,16 +43,15 @@ class Problem:
 
     @property
     def other_axis(self) -> Axis:
-        return "features" if self.axis == "samples" else "samples"
+        return across(self.axis)
 
     @property
     def n_attributes(self) -> int:
-        return self.data.n_features if self.axis == "samples" else self.data.n_samples
+        return self.data.count(self.other_axis)
 
     @property
     def transform(self) -> Transform:
-        usual: Transform = "log_cpm" if self.axis == "samples" else "proportions"
-        return self.params.transform or (usual if self.data.kind == "counts" else "none")
+        return self.params.transform or usual_transform(self.data, self.axis)
 
     @property
     def n_selected(self) -> int | None:
@@ -84,14 +85,14 @@ class Problem:
     def usable(self) -> Mask:
         """False where a row has nothing to be judged by, for the `reason` below."""
         if self.data.kind == "values":
-            return np.asarray(~np.isnan(self._oriented(self.data.matrix)).all(axis=1))
+            return with_data(self.data, self.axis)
         if self.axis == "features" and self.transform != "none":
             return self.data.totals > 0
         return np.ones(len(self.cells), dtype=bool)
 
     @property
     def reason(self) -> str:
-        return "all_missing" if self.data.kind == "values" else "all_zero"
+        return why_left_out(self.data)
 
     @cached_property
     def labelled(self) -> Ints:
@@ -155,8 +156,5 @@ class Problem:
         counts = None
         if any(CLASSIFIERS[name].takes_counts for name in self.params.classifiers):
             sizes = depths if by_sample else block.sum(axis=1)
-            counts = np.column_stack([self._oriented(block), sizes])
-        return Rows(np.ascontiguousarray(self._oriented(values)), counts)
-
-    def _oriented(self, matrix: Floats) -> Floats:
-        return matrix.T if self.axis == "samples" else matrix
+            counts = np.column_stack([oriented(block, self.axis), sizes])
+        return Rows(np.ascontiguousarray(oriented(values, self.axis)), counts)

@@ -19,7 +19,7 @@ from tagmine_services.analyses.tree.cut import CutTree
 from tagmine_services.analyses.tree.figures import figures
 from tagmine_services.analyses.tree.params import DISTANCES_OF_LINKAGE, Linkage, TreeParams
 from tagmine_services.datasets.matching import Membership, match_gene_sets
-from tagmine_services.datasets.selection import Axis, Selection
+from tagmine_services.datasets.selection import Axis, across
 from tagmine_services.datasets.space import DistanceName, Space
 from tagmine_services.errors import InputError
 from tagmine_services.results.result import Result
@@ -115,7 +115,7 @@ class HierarchicalClustering(Analysis[TreeParams]):
     @property
     def _distance(self) -> DistanceName:
         params, data = self.params, self.data
-        cells = min(_cells(data, axis) for axis in params.axes)
+        cells = min(data.count(across(axis)) for axis in params.axes)
         usual: DistanceName = "pearson" if cells >= FEWEST_SHARED_CELLS else "euclidean"
         return params.distance or DISTANCES_OF_LINKAGE.get(params.linkage, (usual,))[0]
 
@@ -131,13 +131,9 @@ class HierarchicalClustering(Analysis[TreeParams]):
         return match_gene_sets(self.inputs.gene_sets(self.params.gene_sets), self.data)
 
 
-def _cells(data: Selection, axis: Axis) -> int:
-    return data.n_samples if axis == "features" else data.n_features
-
-
 def _check_size(space: Space) -> None:
     axis, data, n = space.axis, space.data, int(space.kept.sum())
-    cells = _cells(data, axis)
+    cells = data.count(across(axis))
     most = min(MOST_LEAVES, int((MOST_COMPARED_CELLS / cells) ** 0.5))
     if n < 2:
         msg = f"A tree needs two {axis} with data, and there are {n}; select more."

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -103,16 +102,5 @@ def _looked_up(ids: pa.Array, known: pa.Array, labels: pa.Array) -> Ints:
     return np.asarray(labels.take(pc.index_in(ids, known)).fill_null(-1), dtype=np.int64)
 
 
-def across(axis: Axis) -> Axis:
-    return "samples" if axis == "features" else "features"
-
-
 def among(data: Selection, axis: Axis, ids: pa.Array) -> Mask:
     return np.asarray(pc.is_in(data.ids(axis), ids), dtype=bool)
-
-
-def narrowed(data: Selection, axis: Axis, keep: Mask) -> Selection:
-    if axis == "features":
-        return Selection(data.dataset, data.select, data.rows[keep], data.sample_names)
-    names = list(compress(data.sample_names, keep))
-    return Selection(data.dataset, data.select, data.rows, names)

@@ -12,10 +12,10 @@ from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.merit import column_folds
 from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Inputs
-from tagmine_services.analyses.validate.candidates import Candidate, across, among, narrowed
+from tagmine_services.analyses.validate.candidates import Candidate, among
 from tagmine_services.analyses.validate.params import ValidateParams
 from tagmine_services.datasets.matching import Membership, match_gene_sets
-from tagmine_services.datasets.selection import Axis, Selection
+from tagmine_services.datasets.selection import Axis, Selection, across
 from tagmine_services.datasets.space import DistanceName, Space, with_data
 from tagmine_services.errors import InputError
 
@@ -49,10 +49,10 @@ class Trial:
         shared = np.all([job.clusters(data.ids(axis)) >= 0 for job in self.candidates], axis=0)
         used = np.any([among(data, other, job.data.ids(other)) for job in self.candidates], axis=0)
         if shared.sum() >= 2 and used.any():
-            data = narrowed(narrowed(data, axis, shared), other, used)
+            data = data.narrowed(axis, shared).narrowed(other, used)
             for side in (axis, other):
-                data = narrowed(data, side, with_data(data, side))
-        if shared.sum() < 2 or not used.any() or len(data.ids(axis)) < 2:
+                data = data.narrowed(side, with_data(data, side))
+        if shared.sum() < 2 or not used.any() or data.count(axis) < 2:
             msg = (
                 f"The `clusterings` share fewer than two clustered {axis} in the selected data; "
                 "name jobs that worked on the same part of this dataset."
@@ -127,7 +127,7 @@ class Trial:
 
     @cached_property
     def folds(self) -> list[Ints]:
-        n_columns = len(self.data.ids(across(self.axis)))
+        n_columns = self.data.count(across(self.axis))
         return column_folds(n_columns) if n_columns >= FEWEST_COLUMNS else []
 
     @cached_property
@@ -152,9 +152,9 @@ class Trial:
         axis, other = self.axis, across(self.axis)
         if refit < len(self.folds):
             left_out = self.data.ids(other).take(self.folds[refit])
-            return narrowed(data, other, ~among(data, other, left_out))
+            return data.narrowed(other, ~among(data, other, left_out))
         if (half := refit - len(self.folds)) < len(self.halves):
-            return narrowed(data, other, among(data, other, self.halves[half]))
-        n = len(data.ids(axis))
+            return data.narrowed(other, among(data, other, self.halves[half]))
+        n = data.count(axis)
         draws = stream(self.seed, _DRAWING, half - len(self.halves)).integers(n, size=n)
-        return narrowed(data, axis, np.bincount(draws, minlength=n) > 0)
+        return data.narrowed(axis, np.bincount(draws, minlength=n) > 0)

@@ -69,8 +69,7 @@ class Concepts(Analysis[ConceptsParams]):
         if params.share and params.threshold == "mid_range":
             msg = "`share` means nothing to the threshold 'mid_range'; use 'max_minus' or 'top'."
             raise InputError(msg)
-        if self.data.kind == "counts":
-            self.data.require_counts("`concepts`")
+        self.data.refuse_empty_libraries()
         share = params.share or USUAL_SHARES.get(params.threshold)
         return params.model_copy(update={"share": share})
 
@@ -83,7 +82,7 @@ class Concepts(Analysis[ConceptsParams]):
             high, params.min_features, params.min_samples, params.max_concepts, progress
         )
         found = search.found
-        notes = list(data.normalization_notes(params.normalization)) if is_counts else []
+        notes = data.normalization_notes(params.normalization)
         if search.is_cut:
             notes.append(
                 f"The list is cut after the {len(found):,} concepts with the most features; raise "

@@ -124,7 +124,7 @@ class RankMarkers(Analysis[RankMarkersParams]):
     def _varies(self) -> Mask:
         matrix = self.data.matrix
         if self.data.kind == "counts":
-            self.data.require_counts("`rank_markers`")
+            self.data.refuse_empty_libraries()
             return self.data.totals > 0
         return np.asarray(np.fmax.reduce(matrix, axis=1) > np.fmin.reduce(matrix, axis=1))
 

@@ -125,13 +125,22 @@ class Selection:
         return sizes / float(sizes.mean())
 
     def normalization_notes(self, method: Normalization) -> list[str]:
-        return [] if method == "total" else self.dataset.effective_sizes(method)[1]
+        """Return a new list of the remarks on normalising counts. Values have none."""
+        if self.kind != "counts" or method == "total":
+            return []
+        return list(self.dataset.effective_sizes(method)[1])
 
     def require_counts(self, user: str) -> None:
         """Refuse values and empty libraries, on behalf of the method or analysis named `user`."""
         if self.kind != "counts":
             msg = f"{user} needs counts, and this dataset holds values; upload the raw counts."
             raise InputError(msg)
+        self.refuse_empty_libraries()
+
+    def refuse_empty_libraries(self) -> None:
+        """Refuse a sample with no counts. Any table of values passes."""
+        if self.kind != "counts":
+            return
         if empty := [name for name in self.sample_names if not self.dataset.library_sizes[name]]:
             msg = f"Sample {listed(empty)} has no counts; leave it out with `select.samples`."
             raise InputError(msg, column=empty[0])

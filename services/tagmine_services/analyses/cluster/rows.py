@@ -94,8 +94,7 @@ class Rows:
             others = listed(other for other, method in METHODS.items() if not method.needs_counts)
             msg = f"The method {name!r} needs counts, and this dataset holds values; use {others}."
             raise InputError(msg)
-        if self.are_counts:
-            self.data.require_counts("Clustering")
+        self.data.refuse_empty_libraries()
         if self.params.condition and not self.are_features:
             msg = "`condition` pools samples, so it cannot be used to cluster them; leave it out."
             raise InputError(msg)
@@ -158,9 +157,7 @@ class Rows:
         return [*self.method.citations]
 
     def notes(self) -> list[str]:
-        notes = (
-            [*self.data.normalization_notes(self.params.normalization)] if self.are_counts else []
-        )
+        notes = self.data.normalization_notes(self.params.normalization)
         if n_left_out := int((~self.kept).sum()):
             content = "count" if self.are_counts else "value"
             notes.append(

@@ -59,9 +59,7 @@ def methods(inspection: Inspection) -> str:
 
 
 def notes(inspection: Inspection) -> list[str]:
-    found = []
-    if inspection.is_counts:
-        found += inspection.data.normalization_notes(inspection.normalization)
+    found = inspection.data.normalization_notes(inspection.normalization)
     if inspection.is_counts and not inspection.has_replicates and inspection.filled.sum() > 1:
         found.append(
             "No samples are known to be replicates, so the dispersion includes real differences "

@@ -45,8 +45,7 @@ class Timecourse(Analysis[TimecourseParams]):
     def check(self) -> TimecourseParams:
         params, design = self.params.with_defaults(), Design.of(self.data, self.params)
         self._check_size(len(design.point_names))
-        if self.data.kind == "counts":
-            self.data.require_counts("A time course")
+        self.data.refuse_empty_libraries()
         periods = design.known_periods(params)
         if params.keep and params.filter != "variance":
             msg = "`keep` belongs to the variance filter; leave it out, or set `filter` to that."
@@ -86,10 +85,10 @@ class Timecourse(Analysis[TimecourseParams]):
 
     def run(self, progress: Progress) -> Result:
         params, data, design = self.params, self.data, Design.of(self.data, self.params)
-        matrix, all_zero, notes = data.matrix, np.zeros(data.n_features, dtype=bool), []
+        matrix, all_zero = data.matrix, np.zeros(data.n_features, dtype=bool)
         if data.kind == "counts":
             matrix = log_cpm(matrix, data.effective_sizes(params.normalization), PRIOR_COUNT)
-            all_zero, notes = data.totals == 0, data.normalization_notes(params.normalization)
+            all_zero = data.totals == 0
         experiments = examine(design, matrix, params, self.seed, between(progress, 0, 0.25))
         screening = screen(experiments, params, all_zero)
         genes = self._features(experiments, screening)
@@ -102,7 +101,7 @@ class Timecourse(Analysis[TimecourseParams]):
             methods=wording.methods(outcome, data.kind),
             tables=tables(outcome, data),
             figures=figures(outcome, data, stream(self.seed, 0)),
-            notes=notes + wording.notes(outcome),
+            notes=data.normalization_notes(params.normalization) + wording.notes(outcome),
             citations=wording.CITATIONS,
         )
 

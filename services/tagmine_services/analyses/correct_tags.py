@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field, StringConstraints
 
 from tagmine_core.arrays import Floats, Mask
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, steps
 from tagmine_core.tags import correction
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.datasets.tags import Tags, made_from
@@ -133,19 +133,18 @@ class CorrectTags(Analysis[CorrectTagsParams]):
 
     def _corrected(self, progress: Progress) -> tuple[Floats, list[float | None]]:
         """Return the new counts, and each library's mean error rate."""
-        tags, n_libraries = self._tags, self.data.n_samples
+        tags = self._tags
         matrix = self.data.matrix * ~self._is_linker[:, None]
         if self.params.method == "none":
-            return matrix, [None] * n_libraries
+            return matrix, [None] * self.data.n_samples
         correct = correction.correct_by_em if self.params.method == "em" else correction.screen
         used: list[float | None] = []
-        for number, library in enumerate(matrix.T):
+        for library, step in steps(list(matrix.T), progress):
             seen = library[tags.rows] > 0
             rows, codes = tags.rows[seen], tags.codes[seen]
             rate = self.params.error_rate
             if rate is None:
                 rate = correction.learn_error_rate(codes, library[rows], tags.length)
-            step = between(progress, number / n_libraries, (number + 1) / n_libraries)
             library[rows] = correct(codes, library[rows], np.full(tags.length, rate), step)
             used.append(float(np.mean(rate)))
         return matrix, used

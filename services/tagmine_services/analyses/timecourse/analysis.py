@@ -7,7 +7,7 @@ from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.confidence import confidence
 from tagmine_core.errors import UnsuitableDataError
 from tagmine_core.normalization import log_cpm
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, between, steps
 from tagmine_core.seeds import stream
 from tagmine_core.timecourse.clusters import GeneClusters, Settings, cluster_genes, condensed
 from tagmine_core.timecourse.features import FEWEST_FOR_STIMA, stima, zscores
@@ -113,17 +113,15 @@ class Timecourse(Analysis[TimecourseParams]):
 
     def _cluster(self, genes: Floats, progress: Progress) -> tuple[GeneClusters, float | None]:
         """Return the likeliest start, and its mean agreement with the others."""
-        params, step = self.params, 1 / self.params.restarts
+        params = self.params
         k = params.k if isinstance(params.k, int) else None
         if k and k > len(genes):
             msg = f"`k` is {k}, and the filter keeps {len(genes)} genes; ask for fewer clusters."
             raise UnsuitableDataError(msg)
         settings = Settings(params.nodes, k, params.threshold, bool(params.refine))
         starts = [
-            cluster_genes(
-                genes, settings, self.seed, n, between(progress, n * step, (n + 1) * step)
-            )
-            for n in range(params.restarts)
+            cluster_genes(genes, settings, self.seed, n, step)
+            for n, step in steps(range(params.restarts), progress)
         ]
         best, *others = sorted(starts, key=lambda start: -start.sphere.log_likelihood)
         scores = [adjusted_rand(best.labels, other.labels) for other in others]

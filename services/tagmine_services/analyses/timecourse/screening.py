@@ -7,7 +7,7 @@ import numpy as np
 
 from tagmine_core.arrays import Floats, Mask
 from tagmine_core.errors import UnsuitableDataError
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, steps
 from tagmine_core.seeds import stream
 from tagmine_core.timecourse.features import gapless
 from tagmine_core.timecourse.filters import FEWEST_GENES, has_enough_points, measure_variation
@@ -49,10 +49,10 @@ def examine(
     design: Design, matrix: Floats, params: TimecourseParams, seed: int, progress: Progress
 ) -> list[Experiment]:
     known, spline = design.known_periods(params), params.interpolation == "spline"
-    step, experiments = 1 / len(design.experiments), []
-    for index, series in enumerate(design.series(matrix)):
+    experiments = []
+    for index, (series, step) in enumerate(steps(design.series(matrix), progress)):
         name, rng = design.experiments[index], stream(seed, 0, index)
-        estimate = find_period(series, rng, between(progress, index * step, (index + 1) * step))
+        estimate = find_period(series, rng, step)
         period = known.get(name, estimate.period)
         experiment = Experiment(name, series, estimate, period, name in known)
         if period:

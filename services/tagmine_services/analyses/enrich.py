@@ -1,4 +1,4 @@
-"""Which gene sets are over-represented in which clusters."""
+"""The `enrich` analysis."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -94,7 +94,7 @@ class Enrich(Analysis[EnrichParams]):
                 "Hochberg."
             ),
             tables={"enrichment": tests},
-            figures={"enrichment": dot_plot(tests, SIGNIFICANCE)},
+            figures={"enrichment": dot_plot(tests)},
             notes=self._notes(),
             citations=[FDR_PAPER],
         )

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from tagmine_core.arrays import Floats, Ints, Mask
+from tagmine_core.significance import SIGNIFICANCE
 from tagmine_services.figures import theme
 from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
 from tagmine_services.results.result import Figure, Spec
 
-MOST_Q = 0.05
 LEAST_PROBABILITY = 0.95
 N_LABELS = 10
 _VERDICTS = {
@@ -36,7 +36,7 @@ class Changes:
     @cached_property
     def called(self) -> Mask:
         if self.probability is None:
-            return self.q < MOST_Q
+            return self.q < SIGNIFICANCE
         return self.probability >= LEAST_PROBABILITY
 
     @cached_property
@@ -54,7 +54,7 @@ def figures(changes: Changes, groups: list[str]) -> dict[str, Figure]:
     change = quantitative("change", f"log2 fold change, {against} {groups[0]}")
     evidence = quantitative("evidence", "−log10 p" if has_p else "Probability of a change")
     level = quantitative("cpm", "Mean counts per million", scale=_LOG, axis={"grid": False})
-    rule = f"q < {MOST_Q}" if has_p else f"a probability of {LEAST_PROBABILITY} or more"
+    rule = f"q < {SIGNIFICANCE}" if has_p else f"a probability of {LEAST_PROBABILITY} or more"
     points = _points(changes, change, evidence, changes.log2_fold_change, changes.evidence)
     drawn = {
         "volcano": Figure(

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tagmine_core.significance import SIGNIFICANCE
 from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
 from tagmine_services.results.result import Figure
 
@@ -12,9 +13,9 @@ _MOST_PER_CLUSTER = 5
 _MOST_CLUSTERS = 40
 
 
-def dot_plot(tests: pa.Table, significance: float) -> Figure:
+def dot_plot(tests: pa.Table) -> Figure:
     """Draw each cluster's best sets. `tests` is the table `enrichment`, best first."""
-    significant = tests.filter(pc.field("q") < significance)
+    significant = tests.filter(pc.field("q") < SIGNIFICANCE)
     dots = _leading(significant if significant.num_rows else tests.slice(0, 10))
     n_clusters = pc.count_distinct(dots["cluster"]).as_py()
 
@@ -44,9 +45,9 @@ def dot_plot(tests: pa.Table, significance: float) -> Figure:
         },
     }
     shown = (
-        f"Each cluster's best sets, with a dot wherever q is below {significance}."
+        f"Each cluster's best sets, with a dot wherever q is below {SIGNIFICANCE}."
         if significant.num_rows
-        else f"No set has q below {significance}; these came closest, and may well be chance."
+        else f"No set has q below {SIGNIFICANCE}; these came closest, and may well be chance."
     )
     caption = f"{shown} A larger dot has more genes; its colour shows the strength of the evidence."
     return Figure("Gene sets enriched in each cluster", caption, spec)

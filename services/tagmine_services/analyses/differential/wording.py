@@ -5,11 +5,12 @@ from typing import Any
 
 from tagmine_core.differential.comparison import Outcome
 from tagmine_core.differential.methods import METHODS, TestName
+from tagmine_core.significance import SIGNIFICANCE
 from tagmine_services.analyses.differential.layout import Layout
 from tagmine_services.analyses.differential.params import DifferentialParams
 from tagmine_services.analyses.papers import FDR_PAPER
 from tagmine_services.errors import listed
-from tagmine_services.figures.differential import LEAST_PROBABILITY, MOST_Q
+from tagmine_services.figures.differential import LEAST_PROBABILITY
 
 # Each test's description, and where it comes from.
 _TESTS: dict[TestName, tuple[str, str]] = {
@@ -75,7 +76,7 @@ _TESTS: dict[TestName, tuple[str, str]] = {
 def finding(summary: Mapping[str, Any], *, has_p: bool) -> str:
     baseline, *others = summary["groups"]
     rule = (
-        f"at a false discovery rate of {MOST_Q:.0%}"
+        f"at a false discovery rate of {SIGNIFICANCE:.0%}"
         if has_p
         else f"with a probability of {LEAST_PROBABILITY:.0%} or more"
     )

@@ -22,7 +22,7 @@ from tagmine_services.datasets.transforms import (
     usual_transform,
 )
 from tagmine_services.errors import InputError
-from tagmine_services.figures.projection import Colouring, map_figure
+from tagmine_services.figures.projection import Colouring, component_titles, map_figure
 from tagmine_services.models import RequestModel
 from tagmine_services.results.result import Result
 
@@ -97,8 +97,7 @@ class Project(Analysis[ProjectParams]):
         params, rows = self.params, self._rows()
         components = principal_components(rows, params.dimensions)
         points, shares = components.scores, components.explained.tolist()
-        title = "Principal components"
-        axes = [f"PC{number} ({share:.0%})" for number, share in enumerate(shares, start=1)]
+        title, axes = "Principal components", component_titles(components.explained)
         if params.method == "sammon":
             points = sammon(rows, points, stream(self.seed, 0), progress)
             title, axes = "Sammon map", [f"Axis {n + 1}" for n in range(params.dimensions)]

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from tagmine_core.arrays import Floats, Ints, Mask
-from tagmine_services.figures.heat_map import heat_map, long_form
-from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.figures.heat_map import heat_map
+from tagmine_services.figures.spec import inline, long_form, nominal, quantitative, tooltip
 from tagmine_services.results.result import Figure, Spec
 
 MOST_PANELS = 48

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tagmine_core.arrays import Floats, Ints, Mask
 from tagmine_core.significance import SIGNIFICANCE
 from tagmine_services.figures import theme
-from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.figures.spec import guide, inline, nominal, quantitative, tooltip
 from tagmine_services.results.result import Figure, Spec
 
 LEAST_PROBABILITY = 0.95
@@ -132,15 +132,10 @@ def _histogram(p: Floats) -> Figure:
             "tooltip": tooltip(quantitative("start", "p from"), height),
         },
     }
-    even = {
-        "data": inline(n=[heights.mean()]),
-        "mark": {"type": "rule", "style": "guide"},
-        "encoding": {"y": height},
-    }
     return Figure(
         "Distribution of p-values",
         "If nothing changed, the bars would be level with the dashed line. Real changes pile up "
         "at the left. A slope toward the right comes from very small counts, or from a batch "
         "effect that is missing from the covariates.",
-        {"layer": [bars, even]},
+        {"layer": [bars, guide("y", height, [heights.mean()])]},
     )

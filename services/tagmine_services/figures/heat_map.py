@@ -1,14 +1,12 @@
 """A matrix as coloured cells."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.profiles import cluster_means
-from tagmine_services.figures.spec import inline, nominal, plain, quantitative, tooltip
+from tagmine_services.figures.spec import long_form, nominal, quantitative, tooltip
 from tagmine_services.figures.theme import MUTED
 from tagmine_services.results.result import Spec
 
@@ -47,25 +45,6 @@ def heat_map(
         "height": cell_height * len(rows),
         "mark": {"type": "rect", "invalid": "show"},
         "encoding": {"x": x, "y": y, "color": colour | missing, "tooltip": tooltip(y, x, colour)},
-    }
-
-
-def long_form(
-    of_row: dict[str, Sequence[object]], matrices: dict[str, Floats], **of_column: Sequence[Any]
-) -> Spec:
-    """Return the data and transforms that give a record for each cell of `matrices`.
-
-    The data has a record for each row, which is a fifth of the size and far quicker to make.
-    A matrix with fewer rows than the others is null in the rest.
-    """
-    places = list(range(len(next(iter(of_column.values())))))
-    fields = of_row | {name: plain(matrix) for name, matrix in matrices.items()}
-    rows = zip_longest(*fields.values(), fillvalue=list[object]())
-    records = [dict(zip(fields, row, strict=True), place=places) for row in rows]
-    columns = {"data": inline(place=places, **of_column), "key": "place", "fields": list(of_column)}
-    return {
-        "data": {"values": records},
-        "transform": [{"flatten": ["place", *matrices]}, {"lookup": "place", "from": columns}],
     }
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tagmine_core.arrays import Ints
 from tagmine_core.patterns.concepts import Concept
 from tagmine_services.datasets.conditions import Conditions
-from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.figures.spec import guide, inline, nominal, quantitative, tooltip
 from tagmine_services.results.result import Figure
 
 MOST_ROWS = 30
@@ -84,11 +84,7 @@ def marker_ranks_figure(names: Sequence[str], ranks: Ints, n_ranked: int, share:
             "mark": {"type": "point", "filled": True, "size": 50},
             "encoding": {"x": x, "y": y, "tooltip": tooltip(y, x)},
         },
-        {
-            "data": inline(rank=[max(1, share * n_ranked)]),
-            "mark": {"type": "rule", "style": "guide"},
-            "encoding": {"x": x},
-        },
+        guide("x", x, [max(1, share * n_ranked)]),
     ]
     return Figure(
         "How well the other markers find each marker",

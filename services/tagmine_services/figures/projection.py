@@ -1,4 +1,4 @@
-"""The map that `project` draws."""
+"""Features or samples as points on a map."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +24,11 @@ class Colouring:
     groups: Sequence[str | None] | Sequence[int | None]
     order: Sequence[str] = ()
     """Of the legend. By default the groups are sorted."""
+
+
+def component_titles(explained: Floats) -> list[str]:
+    """Name the axes of principal components, each with its share of the variance."""
+    return [f"PC{number} ({share:.0%})" for number, share in enumerate(explained, start=1)]
 
 
 def map_figure(

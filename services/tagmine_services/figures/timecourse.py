@@ -11,7 +11,7 @@ from tagmine_core.arrays import Floats, Ints, Mask
 from tagmine_core.timecourse.negentropy import Merging
 from tagmine_core.timecourse.noise import Noise
 from tagmine_core.timecourse.period import Periodicity
-from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.figures.spec import guide, inline, nominal, quantitative, tooltip
 from tagmine_services.figures.theme import MUTED, PRIMARY
 from tagmine_services.results.result import Figure, Spec
 
@@ -210,11 +210,7 @@ def plateaus_figure(merging: Merging, k: int) -> Figure:
             "mark": {"type": "line", "interpolate": "step-after"},
             "encoding": {"x": threshold, "y": clusters, "tooltip": tooltip(clusters, threshold)},
         },
-        {
-            "data": inline(k=[k]),
-            "mark": {"type": "rule", "style": "guide"},
-            "encoding": {"y": clusters},
-        },
+        guide("y", clusters, [k]),
     ]
     caption = (
         "The clusters that are left as ever costlier merges are allowed. A long flat step is a "

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from tagmine_services.figures.spec import inline, nominal, quantitative, tooltip
+from tagmine_services.figures.spec import guide, inline, nominal, quantitative, tooltip
 from tagmine_services.figures.theme import ACCENT, INK, PRIMARY
 from tagmine_services.results.result import Figure
 
@@ -81,11 +81,7 @@ def stability_figure(clusters: pa.Table) -> dict[str, Figure]:
             "tooltip": tooltip(nominal("cluster", "Cluster"), size, stability),
         },
     }
-    guides = {
-        "data": inline(stability=[DISSOLVED, STABLE]),
-        "mark": {"type": "rule", "style": "guide"},
-        "encoding": {"x": stability},
-    }
+    guides = guide("x", stability, [DISSOLVED, STABLE])
     figure = Figure(
         "Stability of each cluster",
         "Each dot is a cluster, placed by how much of it comes back when the rows are drawn again "

@@ -12,7 +12,7 @@ from tagmine_services.analyses.papers import normalization_papers
 from tagmine_services.analyses.qc import wording
 from tagmine_services.analyses.qc.inspection import Inspection
 from tagmine_services.errors import InputError
-from tagmine_services.figures.projection import Colouring, map_figure
+from tagmine_services.figures.projection import Colouring, component_titles, map_figure
 from tagmine_services.figures.quality import correlation_figure, dispersion_figure, libraries_figure
 from tagmine_services.models import RequestModel
 from tagmine_services.results.result import Figure, Result
@@ -92,7 +92,7 @@ class Qc(Analysis[QcParams]):
 
     def _map(self, inspection: Inspection) -> Figure:
         components = principal_components(filled(inspection.points), 2)
-        axes = [f"PC{n} ({share:.0%})" for n, share in enumerate(components.explained, start=1)]
+        axes = component_titles(components.explained)
         colouring = None
         if conditions := inspection.conditions:
             groups = [conditions.names[group] for group in inspection.groups[inspection.filled]]

@@ -78,10 +78,7 @@ class RankMarkers(Analysis[RankMarkersParams]):
         profiles = self._profiles()
         points, levels = shapes(profiles), np.nanmean(profiles, axis=1)
         ranking = rank(points, markers.rows, markers.of_row)
-        # The test takes each marker by its most abundant row, as a random list has one row each.
-        by_level = np.argsort(-levels[markers.rows], kind="stable")
-        leading = markers.rows[by_level[np.unique(markers.of_row[by_level], return_index=True)[1]]]
-        shares = held_out_shares(points, levels, leading, params.random_lists, self.seed, progress)
+        shares = self._held_out_shares(points, levels, progress)
         n_candidates = len(points) - len(markers.rows)
         recall = float(np.mean(ranking.held_out_ranks <= max(1, params.top_share * n_candidates)))
         random_recall = float(np.mean(shares[1:] <= params.top_share))
@@ -94,12 +91,6 @@ class RankMarkers(Analysis[RankMarkersParams]):
             "random_recall": random_recall,
             "share_a_pattern": p_value <= SIGNIFICANCE,
             "n_found": len(markers.found),
-        }
-        odd = np.array(markers.found)[~ranking.agrees].tolist() if p_value <= SIGNIFICANCE else []
-        left_out = {
-            "Markers that are not in the dataset": markers.having("unknown"),
-            "Markers that are not selected, or never change": markers.having("filtered"),
-            "Markers that disagree with the rest": odd,
         }
         candidates = self._candidates(ranking)
         return Result(
@@ -117,7 +108,7 @@ class RankMarkers(Analysis[RankMarkersParams]):
                     markers.found, ranking.held_out_ranks, n_candidates, params.top_share
                 )
             },
-            notes=[f"{kind}: {listed(names)}." for kind, names in left_out.items() if names],
+            notes=self._notes(ranking, share_a_pattern=p_value <= SIGNIFICANCE),
         )
 
     @cached_property
@@ -137,6 +128,13 @@ class RankMarkers(Analysis[RankMarkersParams]):
         if self.data.kind == "values":
             return matrix
         return damped_logs(matrix, self.data.size_factors(self.params.normalization))
+
+    def _held_out_shares(self, points: Floats, levels: Floats, progress: Progress) -> Floats:
+        """Take each marker by its most abundant row, as a random list has one row each."""
+        markers, n_lists = self._markers, self.params.random_lists
+        by_level = np.argsort(-levels[markers.rows], kind="stable")
+        leading = markers.rows[by_level[np.unique(markers.of_row[by_level], return_index=True)[1]]]
+        return held_out_shares(points, levels, leading, n_lists, self.seed, progress)
 
     def _candidates(self, ranking: Ranking) -> pa.Table:
         """List the features that are no markers, best first."""
@@ -164,6 +162,16 @@ class RankMarkers(Analysis[RankMarkersParams]):
                 "agrees": pa.array(ranking.agrees).take(number),
             }
         )
+
+    def _notes(self, ranking: Ranking, *, share_a_pattern: bool) -> list[str]:
+        markers = self._markers
+        odd = np.array(markers.found)[~ranking.agrees].tolist() if share_a_pattern else []
+        left_out = {
+            "Markers that are not in the dataset": markers.having("unknown"),
+            "Markers that are not selected, or never change": markers.having("filtered"),
+            "Markers that disagree with the rest": odd,
+        }
+        return [f"{kind}: {listed(names)}." for kind, names in left_out.items() if names]
 
     def _finding(self, summary: Mapping[str, Any], candidates: pa.Table) -> str:
         evidence = (

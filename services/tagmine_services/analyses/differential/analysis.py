@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tagmine_core.arrays import Floats, Mask
 from tagmine_core.differential.comparison import Comparison, Outcome
@@ -58,19 +59,19 @@ class Differential(Analysis[DifferentialParams]):
         outcome = METHODS[self._test].run(comparison, progress)
         changes = self._changes(comparison, outcome)
         lopsided = comparison.dominated_by_one_library() & (layout.group_sizes.min() > 1)
-        summary = self._summary(changes, outcome)
+        summary, has_p = self._summary(changes, outcome), outcome.p is not None
         notes = [
             *wording.cautions(self._test, layout, outcome, (lopsided & changes.called).sum()),
             *self._preparation_notes(),
         ]
         return Result(
             summary=summary,
-            finding=wording.finding(summary, has_p=outcome.p is not None),
-            methods=wording.methods(self._test, self.params, layout, has_p=outcome.p is not None),
+            finding=wording.finding(summary, has_p=has_p),
+            methods=wording.methods(self._test, self.params, layout, has_p=has_p),
             tables={"tests": self._table(changes, outcome, lopsided)},
             figures=figures(changes, layout.names),
             notes=notes,
-            citations=wording.citations(self._test, has_p=outcome.p is not None)
+            citations=wording.citations(self._test, has_p=has_p)
             + normalization_papers(self.params.normalization),
         )
 
@@ -121,10 +122,9 @@ class Differential(Analysis[DifferentialParams]):
         else:
             p = np.maximum(outcome.p, np.finfo(float).tiny)
             q = benjamini_hochberg(p)
+        names = familiar_names(self.data.dataset.features, self.data.ids("features"))
         return Changes(
-            names=familiar_names(self.data.dataset.features, self.data.ids("features")).filter(
-                self._tested
-            ),
+            names=names.filter(self._tested),
             log2_fold_change=outcome.log2_fold_change(comparison.sizes),
             mean_cpm=1e6 * outcome.rates.mean(axis=0),
             p=p,
@@ -158,7 +158,7 @@ class Differential(Analysis[DifferentialParams]):
         }
         arrays = {name: pa.array(values, from_pandas=True) for name, values in columns.items()}
         is_seen = self._layout.data.matrix @ self._layout.is_compared > 0
-        reasons = pa.compute.if_else(is_seen, "low_count", "all_zero")
+        reasons = pc.if_else(is_seen, "low_count", "all_zero")
         return self.data.table("features", arrays, kept=self._tested, reason=reasons)
 
     def _preparation_notes(self) -> Iterator[str]:

@@ -107,6 +107,12 @@ def spearman(points: Floats) -> Distances:
     return pearson(rankdata(points, axis=1, nan_policy="omit"))
 
 
+def of_unit_length(rows: Floats) -> Floats:
+    """Scale each row to length 1, unless it is all 0."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1))
+
+
 def unit_rows(points: Floats) -> Floats:
     """Centre each row and scale it to length 1. Flat rows and missing cells become 0."""
     present = np.isfinite(points)

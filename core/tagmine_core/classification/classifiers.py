@@ -1,4 +1,4 @@
-"""Every classifier by name. Nothing else in the project knows one from another."""
+"""The one table from a classifier's name to its implementation, scaling and cost."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -4,14 +4,13 @@ import numpy as np
 from scipy.special import gammaln
 
 from tagmine_core.arrays import Floats, Ints
+from tagmine_core.contingency import contingency
 from tagmine_core.jit import kernel
 
 
 def compositions(labels: Ints, groups: Ints) -> Floats:
     """Count the rows of each group by class. Groups and classes are numbered from 0."""
-    shape = groups.max() + 1, labels.max() + 1
-    cells = np.bincount(groups * shape[1] + labels, minlength=shape[0] * shape[1])
-    return cells.reshape(shape).astype(float)
+    return contingency(groups, labels).astype(float)
 
 
 def stratified_folds(labels: Ints, groups: Ints, n_folds: int, rng: np.random.Generator) -> Ints:

@@ -11,7 +11,7 @@ from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.mixture_model import Mixture, informative_rows
 from tagmine_core.clustering.negative_binomial import BlockFit, blocks
 from tagmine_core.clustering.posteriors import in_blocks, posteriors_of
-from tagmine_core.clustering.profiles import cluster_means
+from tagmine_core.clustering.profiles import cluster_means, column_means
 
 DISPERSION_ROWS = 3000
 DISPERSION_STEPS = 5
@@ -58,7 +58,7 @@ def _misfits(mixture: Mixture, counts: Floats, labels: Ints) -> Singles:
 
 def _gaussian_log_joints(values: Floats, labels: Ints, k: int) -> Iterator[Floats]:
     """A missing cell favours no cluster, and a cluster with no value in a column is average."""
-    origin = np.nan_to_num(cluster_means(values, np.zeros_like(labels), 1))
+    origin = np.nan_to_num(column_means(values))
     means = np.nan_to_num(cluster_means(values, labels, k) - origin)
     pairs = zip(in_blocks(values), in_blocks(labels), strict=True)
     squares = sum(np.nansum((rows - origin - means[own]) ** 2) for rows, own in pairs)

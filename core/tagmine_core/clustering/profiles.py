@@ -21,6 +21,11 @@ def cluster_means(matrix: Floats, labels: Ints, k: int) -> Floats:
     return np.asarray(sums / np.where(present > 0, present, np.nan))
 
 
+def column_means(matrix: Floats) -> Floats:
+    """Return `cluster_means` for all the rows as one cluster, so as a matrix of one row."""
+    return cluster_means(matrix, np.zeros(len(matrix), np.int64), 1)
+
+
 def pooled_profiles(sums: Floats) -> Floats:
     """Turn pooled counts into shares along the last axis, none of which is zero."""
     padded = sums + POOLED_PRIOR / sums.shape[-1]

@@ -8,7 +8,7 @@ import numpy as np
 from tagmine_core.arrays import Floats, Mask
 from tagmine_core.clustering.base import Clustering, Method
 from tagmine_core.clustering.maps import shapes
-from tagmine_core.clustering.profiles import cluster_means
+from tagmine_core.clustering.profiles import cluster_means, column_means
 from tagmine_core.jit import fast_kernel
 from tagmine_core.progress import Progress
 from tagmine_core.trees.tree import Tree
@@ -59,7 +59,7 @@ class SelfOrganisingTree(Method):
 
 
 def _mean(points: Floats) -> Floats:
-    return np.nan_to_num(cluster_means(points, np.zeros(len(points), dtype=np.int64), 1))
+    return np.nan_to_num(column_means(points))
 
 
 def _distances(points: Floats, centre: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints, Mask
-from tagmine_core.distances import unit_rows
+from tagmine_core.distances import of_unit_length, unit_rows
 from tagmine_core.progress import Progress, tracked
 from tagmine_core.seeds import stream
 
@@ -38,8 +38,7 @@ def shapes(profiles: Floats) -> Floats:
     units = unit_rows(profiles)
     strengths, trends = np.linalg.eigh(units.T @ units)
     damped = units @ trends / np.sqrt(strengths + (strengths.mean() or 1))
-    lengths = np.linalg.norm(damped, axis=1, keepdims=True)
-    return np.asarray(damped / np.where(lengths > 0, lengths, 1))
+    return of_unit_length(damped)
 
 
 def rank(points: Floats, rows: Ints, marker_of_row: Ints) -> Ranking:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagmine_core.arrays import Floats
+from tagmine_core.distances import of_unit_length
 from tagmine_core.jit import kernel
 from tagmine_core.projection.pca import filled
 from tagmine_core.timecourse.series import Series
@@ -42,8 +43,7 @@ def stima(series: Series) -> Floats:
     """
     weights = np.zeros((len(series.values), WINDOW))
     _learn(np.ascontiguousarray(zscores(series)), weights)
-    lengths = np.linalg.norm(weights, axis=1, keepdims=True)
-    return np.asarray(weights / np.where(lengths > 0, lengths, 1))
+    return of_unit_length(weights)
 
 
 @kernel

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagmine_core.arrays import Floats, Ints, Mask
+from tagmine_core.contingency import contingency
 from tagmine_core.jit import kernel
 from tagmine_core.progress import Progress, tracked, unreported
-from tagmine_core.validation.stability import overlaps
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -68,7 +68,7 @@ def class_stability(
     # For each row, the share of every cluster that its refitted cluster holds, over the refits.
     shares = np.zeros((len(labels), k))
     for refitted in refits:
-        table = overlaps(labels, refitted)
+        table = contingency(labels, refitted)
         shares += (table / table.sum(axis=1, keepdims=True).clip(1)).T[refitted] / len(refits)
     sizes = members.sum(axis=0)
     per_pair = (sizes > 1) / np.maximum(sizes * (sizes - 1), 1) / np.count_nonzero(sizes)

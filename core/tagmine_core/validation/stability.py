@@ -4,18 +4,13 @@ import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.profiles import cluster_means, cluster_sums
+from tagmine_core.contingency import contingency
 from tagmine_core.validation.separation import Separation
-
-
-def overlaps(labels: Ints, others: Ints) -> Ints:
-    """Count the rows in each cluster of `labels` and each of `others`."""
-    k, k_other = labels.max() + 1, others.max() + 1
-    return np.bincount(labels * k_other + others, minlength=k * k_other).reshape(k, k_other)
 
 
 def non_overlap(labels: Ints, refitted: Ints) -> float:
     """APN: the share of a row's cluster from which the refit parts it, on average."""
-    table = overlaps(labels, refitted)
+    table = contingency(labels, refitted)
     return float(1 - (table**2 / table.sum(axis=1, keepdims=True).clip(1)).sum() / len(labels))
 
 
@@ -28,7 +23,7 @@ def average_distance(separation: Separation, refitted: Ints) -> float:
 
 def distance_between_means(points: Floats, labels: Ints, refitted: Ints) -> float:
     """ADM: the mean distance between the centres of a row's cluster and of its refitted one."""
-    table = overlaps(labels, refitted)
+    table = contingency(labels, refitted)
     before, after = np.nonzero(table)
     shifts = (
         cluster_means(points, labels, table.shape[0])[before]
@@ -42,7 +37,7 @@ def recovery(labels: Ints, refitted: Ints) -> Floats:
 
     A row that was not drawn has the refitted label -1. A cluster with none drawn gets NaN.
     """
-    table = overlaps(labels, refitted + 1)[:, 1:]
+    table = contingency(labels, refitted + 1)[:, 1:]
     drawn = table.sum(axis=1)
     unions = drawn[:, None] + table.sum(axis=0) - table
     return np.where(drawn > 0, (table / unions.clip(1)).max(axis=1, initial=0), np.nan)

@@ -10,7 +10,7 @@ from tagmine_core.clustering.kmeans import PoissonC
 from tagmine_core.clustering.maps import PoissonS, SelfOrganisingMap, grid_of, trained
 from tagmine_core.clustering.profiles import cluster_sums, pooled_profiles
 from tagmine_core.clustering.sota import SelfOrganisingTree
-from tagmine_core.validation.stability import overlaps
+from tagmine_core.contingency import contingency
 from tests.support.planted import planted
 
 MAPS = [SelfOrganisingMap, PoissonS, PoissonHybrid, GrowingMap, SelfOrganisingTree]
@@ -71,7 +71,7 @@ def test_a_map_keeps_neighbours_together():
 
 def test_the_hybrids_clusters_are_unions_of_whole_nodes():
     fit = PoissonHybrid(SAGE.data).fit(8, seed=0)
-    assert np.count_nonzero(overlaps(fit.details["nodes"], fit.labels), axis=1).max() == 1
+    assert np.count_nonzero(contingency(fit.details["nodes"], fit.labels), axis=1).max() == 1
     assert adjusted_rand_score(SAGE.labels, fit.labels) > 0.7
 
 
@@ -80,15 +80,15 @@ def test_a_growing_map_stays_connected_and_grows_with_its_spread():
     assert 4 < len(fits[0].centres) < len(fits[1].centres) < len(fits[2].centres)
     for fit in fits:
         grid = fit.details["grid"]
-        taken = overlaps(grid[:, 0], grid[:, 1])
+        taken = contingency(grid[:, 0], grid[:, 1])
         assert taken.max() == 1
         assert ndimage.label(taken)[1] == 1
-        assert overlaps(fit.labels, SAGE.labels).max(axis=1).sum() > 0.85 * len(fit.labels)
+        assert contingency(fit.labels, SAGE.labels).max(axis=1).sum() > 0.85 * len(fit.labels)
 
 
 def test_one_more_leaf_refines_a_self_organising_tree():
     coarse, fine = (SelfOrganisingTree(SAGE.data).fit(k, seed=0).labels for k in (5, 6))
-    assert np.count_nonzero(overlaps(fine, coarse), axis=1).tolist() == [1] * 6
+    assert np.count_nonzero(contingency(fine, coarse), axis=1).tolist() == [1] * 6
 
 
 def test_a_self_organising_tree_splits_the_loosest_leaf():

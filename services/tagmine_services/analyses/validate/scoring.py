@@ -9,7 +9,7 @@ import numpy as np
 from tagmine_core.arrays import Floats, Ints
 from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.merit import figures_of_merit
-from tagmine_core.clustering.profiles import cluster_means
+from tagmine_core.clustering.profiles import cluster_means, column_means
 from tagmine_core.progress import Progress, between
 from tagmine_core.seeds import stream
 from tagmine_core.significance import permutation_p_value
@@ -83,8 +83,7 @@ class Scorecard:
     def stabilities(self) -> Floats:
         """Each cluster's mean recovery over the bootstrap rounds that drew any of it."""
         rounds = [stability.recovery(self.labels, draw) for draw in self.draws]
-        by_round = np.reshape(rounds, (-1, len(self.numbers)))
-        return cluster_means(by_round, np.zeros(len(rounds), np.int64), 1).ravel()
+        return column_means(np.reshape(rounds, (-1, len(self.numbers)))).ravel()
 
     @property
     def _why_no_dunn(self) -> str:

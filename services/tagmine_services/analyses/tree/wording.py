@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tagmine_core.classification.classifiers import CLASSIFIERS
 from tagmine_core.clustering.maps import POISSON_MAPS_PAPER
 from tagmine_services.analyses.tree.cut import CutTree
 from tagmine_services.analyses.tree.params import Linkage, TreeParams
@@ -22,8 +23,7 @@ LINKAGES: dict[Linkage, str] = {
 PAPERS = {
     "poisson": POISSON_MAPS_PAPER,
     "poisson_probability": POISSON_MAPS_PAPER,
-    "witten": "Witten DM (2011). Classification and clustering of sequencing data using a Poisson "
-    "model. Annals of Applied Statistics 5:2493.",
+    "witten": CLASSIFIERS["poisson_lda"].citation,
     "divisive": "Kaufman L, Rousseeuw PJ (1990). Finding Groups in Data. Wiley.",
 }
 

@@ -39,7 +39,9 @@ def _sizes(cut: CutTree) -> str:
     sizes = np.bincount(cut.clusters)[1:]
     if len(sizes) == 1:
         return "one cluster"
-    span = f"{sizes[-1]:,} to {sizes[0]:,}" if sizes[0] > sizes[-1] else f"{sizes[0]:,} each"
+    span = (
+        f"{sizes[-1]:,} to {sizes[0]:,} members" if sizes[0] > sizes[-1] else f"{sizes[0]:,} each"
+    )
     return f"{len(sizes):,} clusters of {span}"
 
 

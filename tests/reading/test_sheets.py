@@ -191,3 +191,8 @@ def test_times(texts, times):
 )
 def test_texts_with_no_common_axis(texts):
     assert as_times(texts) is None
+
+
+def test_a_title_that_passes_for_the_header_is_refused():
+    with pytest.raises(InputError, match="line 2: 'sample' looks like a header"):
+        read(TABLE, "Sample sheet / sample group / s1 x / s2 y / s10 y")

@@ -38,6 +38,7 @@ SAVED = {
     "totals": CLEAN + "Total,1234584,3406\n",
     "totals in other words": CLEAN + "Reads (all genes),1234584,3406\n",
     "rows below the totals": CLEAN + "Total,1234584,3406\nGenes detected,3,2\nSD,7.1e5,1961.3\n",
+    "totals in the middle": CLEAN.replace("G2", "Total,1234584,3406\nG2"),
     "totals at the top": CLEAN.replace("G1", "Total,1234584,3406\nG1"),
     "spaces before quotes": CLEAN.replace("G2", ' "G2" '),
     "unlabelled totals": CLEAN + ",1234584,3406\n",

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -146,7 +146,8 @@ def test_a_job_that_kills_its_worker_three_times_fails_alone(site):
     def kill_its_workers():
         for start in site.starts(job):
             if start["process"] in [worker.pid for worker in site.supervisor.children()]:
-                os.kill(start["process"], signal.SIGKILL)
+                with suppress(ProcessLookupError):  # killed before, and only now cleared away
+                    os.kill(start["process"], signal.SIGKILL)
         return site.http.job(job)["error"]
 
     assert "died 3 times" in until(kill_its_workers, pause=0.1)["detail"]

@@ -27,6 +27,7 @@ _AVERAGES = ("mean", "average", "median")
 _MONTHS = "jan|feb|mar|mrz|apr|may|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez"
 _DATE = rf"(?i)^(\d\d?[-. ]+({_MONTHS})(-\d+)?|({_MONTHS})-\d\d|\d\d\d\d-\d\d-\d\d|\d+/\d+/\d+)$"
 _STRANDED_SHARE = 0.8
+_MOST_HINTS = 200
 _LEAST_SUMMED_ROWS = _MOST_FOOT_ROWS = 10
 
 
@@ -47,16 +48,11 @@ class Frame:
         return self.text.column(0)
 
     def drop_totals(self, in_sheet: Set[str]) -> None:
-        """Drop the rows at the foot or the top, and any column, that add up the others."""
+        """Drop the rows, and any column, that add up the others."""
         if (start := self._start_of_foot()) < len(self.ids):
             self._drop_rows(np.arange(len(self.ids)) >= start)
-        first = self.ids[0].as_py()
-        if (
-            len(self.ids) > 1
-            and (not first or _TOTAL.fullmatch(plain(first)))
-            and self._sums_rows(0)
-        ):
-            self._drop_rows(np.arange(len(self.ids)) == 0)
+        if (row := self._row_of_totals()) is not None:
+            self._drop_rows(np.arange(len(self.ids)) == row)
         for column, name in enumerate(self.names):
             is_labelled = _TOTAL.fullmatch(plain(name)) and name.casefold() not in in_sheet
             if is_labelled and len(self.names) > 2 and _adds_up(self.numbers, column):
@@ -138,6 +134,18 @@ class Frame:
                 starts = may_be_sum and self._sums_rows(row, row + 1)
             start = row if starts else start
         return start
+
+    def _row_of_totals(self) -> int | None:
+        """Find totals above the foot: of all the other rows, or of those before later additions."""
+        hinted = pc.match_substring_regex(self.ids, "(?i)^$|tot|s[ou]m|gesamt|lib").to_numpy()
+        for row in np.flatnonzero(hinted)[:_MOST_HINTS].tolist() if len(self.ids) > 1 else []:
+            label = self.ids[row].as_py()
+            is_labelled = _TOTAL.fullmatch(plain(label)) or not (label or row)
+            if is_labelled and (
+                self._sums_rows(row) or (row > 1 and self._sums_rows(row, row + 1))
+            ):
+                return int(row)
+        return None
 
     def _sums_rows(self, row: int, end: int | None = None) -> bool:
         rows = self.numbers[:, :end].T

@@ -104,6 +104,9 @@ def _read_grid(grid: Grid, axis: str, names: pa.Array) -> Sheet:
     faults.raise_any()
     place, rows = _id_column(columns, axis, names, grid.file_name)
     ids = columns.pop(place)[1]
+    if names_ids(first := ids[0].as_py()) and pc.min(rows).as_py() > 0:
+        problem = f"{quoted(first)} looks like a header below a title; delete the lines above it"
+        faults.add(lines[0], problem)
     if columns and not columns[0][0]:
         labels = columns[0][1]  # R and pandas label their rows, with numbers or with the ids
         if labels.equals(ids) or pc.all(pc.utf8_is_digit(labels)).as_py():

@@ -27,6 +27,7 @@ class _StrictJsonRequest(Request):
         except ValueError as error:
             msg = f"The body cannot be read as JSON ({error}); correct it."
             raise InputError(msg) from error
+        # Parsed again, because only this parser shows repeated names.
         return json.loads(body, object_pairs_hook=_without_repeats)
 
 

@@ -10,7 +10,7 @@ from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.analyses.warming import example_bench, run_examples
 from tagmine_services.database.blobs import packed_json
 from tagmine_services.results.formats import FORMATS, encode
-from tests.support.servers import ROOT
+from tests.support.data import ROOT
 
 
 @pytest.fixture(scope="module")

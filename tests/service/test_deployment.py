@@ -10,7 +10,8 @@ import pytest
 import yaml
 
 from tagmine_services.datasets.simulated import simulated_counts
-from tests.support.servers import ROOT, program, until
+from tests.support.data import ROOT
+from tests.support.servers import program, until
 from tests.support.service import KEY, prepared
 from tests.support.work import QUICK
 

@@ -7,7 +7,7 @@ import pytest
 
 from tagmine_services.limits import Limits
 from tagmine_services.settings import Settings
-from tests.support.servers import ROOT
+from tests.support.data import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-ROOT = Path(__file__).parents[2]
+from tests.support.data import ROOT
 
 
 def free_port():

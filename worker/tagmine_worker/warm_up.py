@@ -21,10 +21,11 @@ log = logging.getLogger("tagmine.worker")
 def warm_up(*, kernels: bool) -> BaseProcess | None:
     """Load what jobs usually need, for the workers to inherit, or else start compiling it."""
     pa.array([0])  # Arrow loads pandas at its first use
-    if kernels and not _marker().exists():
+    if not kernels:
+        return None
+    if not _marker().exists():
         return start_child(_compile_when_idle)
-    if kernels:
-        example_bench()
+    example_bench()
     return None
 
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -34,6 +34,12 @@ class FinishedJob:
     select: Select
     seed: int
     summary: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, job_id: str, request: Mapping[str, Any], summary: Mapping[str, Any]) -> Self:
+        analysis, dataset, params = request["analysis"], request["dataset"], request["params"]
+        select = Select.model_validate(request["select"])
+        return cls(job_id, analysis, dataset, params, select, request["seed"], summary)
 
 
 class Inputs(Protocol):

@@ -146,11 +146,8 @@ def _check_early(
 def _as_submitted(
     inputs: StoredInputs, siblings: Mapping[str, Request], job_id: str
 ) -> FinishedJob:
-    job = siblings.get(job_id) or dict(inputs.stored_job(job_id).view)
-    select = Select.model_validate(job["select"])
-    return FinishedJob(
-        job_id, job["analysis"], job["dataset"], job["params"], select, job["seed"], {}
-    )
+    request = siblings.get(job_id) or dict(inputs.stored_job(job_id).view)
+    return FinishedJob.of(job_id, request, summary={})
 
 
 def _require_gift(key: str, analysis: str) -> None:
@@ -193,11 +190,9 @@ def _needs(
     for key, value in references.mentions(request):
         thing = value.removeprefix("@")
         if references.names_upload(key, value):
-            if (
-                connection.scalar(_SHELF_OF, {"project": project, "id": thing})
-                != _SHELVES[key].name
-            ):
-                raise _SHELVES[key].missing(thing)
+            shelf = _SHELVES[key]
+            if connection.scalar(_SHELF_OF, {"project": project, "id": thing}) != shelf.name:
+                raise shelf.missing(thing)
             needed[thing] = False
             continue
         job = None if thing in siblings else records.locked(connection, project, thing)

@@ -74,11 +74,7 @@ class StoredInputs:
 
     def job(self, job_id: str) -> FinishedJob:
         job = self.stored_job(job_id)
-        view, summary = job.view, job.result.summary
-        select = Select.model_validate(view.select)
-        return FinishedJob(
-            view.id, view.analysis, view.dataset, view.params, select, view.seed, summary
-        )
+        return FinishedJob.of(job.view.id, dict(job.view), job.result.summary)
 
     def table(self, job_id: str, name: str) -> pa.Table:
         job = self.stored_job(job_id)

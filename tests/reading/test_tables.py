@@ -128,6 +128,27 @@ def test_a_late_decimal_is_not_rounded():
     assert read(table, kind="counts").matrix["a"][-2:].to_pylist() == [199_999, 1.5]
 
 
+@pytest.mark.parametrize("first", ["1", "1.5"])
+@pytest.mark.parametrize("cell", ["0x1F", "0X1f", "inf", "-nan", "1e999"])
+def test_what_only_a_program_calls_a_number_is_refused_far_down_too(first, cell):
+    table = "gene,a\n" + "".join(f"G{n},{first}\n" for n in range(200)) + f"last,{cell}"
+    assert faults(table, kind="values") == [(202, "a")]
+
+
+def test_a_short_row_far_down_is_not_taken_for_a_missing_value():
+    table = "gene,a,b\n" + "".join(f"G{n},0.5,NA\n" for n in range(200))
+    assert read(table + "last,1,2", kind="values").matrix["b"].null_count == 200
+    assert faults(table + "last,1", kind="values") == [(202, None)]
+
+
+def test_a_last_block_of_nothing_but_spaces_is_skipped():
+    assert read("gene a b\nG1 1 2\n" + " " * 600_000 + "\n  ").matrix.shape == (1, 2)
+
+
+def test_a_later_file_is_checked_though_the_first_was_sound():
+    assert faults({"a.txt": "G1,1 / G2,2", "b.txt": "G1,1 / G1,2"}) == [(2, None)]
+
+
 def test_a_sample_does_not_become_text():
     assert faults("gene,a,b / G1,x,1 / G2,y,2 / G3,3,4") == [(2, "a"), (3, "a")]
     rows = [f"G{row},{'n.d.' if row < 100 else 5},1" for row in range(300)]

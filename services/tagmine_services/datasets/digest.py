@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tagmine_core.arrays import Ints
 from tagmine_services.datasets.dataset import Content
-from tagmine_services.datasets.numbers import column_numbers
+from tagmine_services.datasets.numbers import column_numbers, starts_with_number
 from tagmine_services.datasets.times import time_meanings
 
 
@@ -30,6 +30,8 @@ def digest(content: Content) -> str:
 
 def _meanings(cells: pa.Array, *, may_be_times: bool) -> pa.Array:
     """Replace a column of numbers, durations or dates by what they stand for."""
+    if not may_be_times and (not starts_with_number(cells) or _are_plain_integers(cells)):
+        return cells
     encoded = cells.dictionary_encode()
     times = may_be_times and time_meanings(encoded.dictionary.to_pylist())
     meanings = pa.array(times) if times else column_numbers(encoded.dictionary)
@@ -37,6 +39,14 @@ def _meanings(cells: pa.Array, *, may_be_times: bool) -> pa.Array:
     if meanings is None or pc.count_distinct(meanings).as_py() < len(meanings):
         return cells
     return meanings.cast(pa.string()).take(encoded.indices)
+
+
+def _are_plain_integers(cells: pa.Array) -> bool:
+    """Say whether each cell is already spelt as its float would be."""
+    lengths = pc.binary_length(cells)
+    is_padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+    is_plain = pc.and_not(pc.ascii_is_decimal(cells), pc.or_(is_padded, pc.greater(lengths, 9)))
+    return bool(pc.all(is_plain).as_py())
 
 
 def _text_hash(cells: pa.Array) -> bytes:

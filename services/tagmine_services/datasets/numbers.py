@@ -39,9 +39,13 @@ def numbers_in(cells: pa.Array, mark: DecimalMark) -> pa.Array:
     return pc.if_else(pc.is_finite(numbers), numbers, None)
 
 
+def starts_with_number(cells: pa.Array) -> bool:
+    return all(map(is_number, cells.drop_null()[:1].to_pylist()))
+
+
 def column_numbers(cells: pa.Array) -> pa.Array | None:
     """Return a column as floats, if one decimal mark reads all of it. A point is tried first."""
-    if not all(map(is_number, cells.drop_null()[:1].to_pylist())):
+    if not starts_with_number(cells):
         return None
     readings = (numbers_in(cells, mark) for mark in SIGNS)
     return next((read for read in readings if read.null_count == cells.null_count), None)

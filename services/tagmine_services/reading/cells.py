@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tagmine_core.arrays import Ints
 from tagmine_services.datasets.numbers import MISSING, PATTERNS, SIGNS, DecimalMark, numbers_in
-from tagmine_services.reading.body import Block, Body
+from tagmine_services.reading.body import Block, Body, Typing, characters
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 
 Numbers = NDArray[Any]
@@ -22,6 +22,7 @@ Numbers = NDArray[Any]
 _LARGEST = 1e100  # its square is still a float
 _ENOUGH_TO_TELL = 5
 _CELLS_AT_A_GLANCE = 10_000
+_FIRST_FEW = 100
 
 
 @dataclass
@@ -35,31 +36,46 @@ class NumberReader:
     """As given, or else found when a cell first needs it."""
     faults: Faults
     notes: list[str] = field(default_factory=list)
+    _decimal_point: str | None = None
+    """Set once the file is seen to have decimals."""
+
+    def glance(self, cells: Sequence[str]) -> None:
+        """Take the decimal mark from the cells of the first rows, if they show it."""
+        marked = pa.array([cell for cell in cells if "." in cell or "," in cell], pa.string())
+        if len(marked) and (mark := self.mark or _shown_mark(marked)[0]):
+            self._settle(mark)
+
+    def typing(self, text: Sequence[int]) -> Typing:
+        return Typing(self.columns, text, self._decimal_point)
 
     def read(self, block: Block) -> Numbers:
         """Return the block's numbers, one row per column of the file. A faulty cell gives 0."""
-        if block.cells.schema.field(self.columns[0]).type == pa.int32():
-            batch = block.cells.select(self.columns).combine_chunks().to_batches()[0]
-            return np.asarray(batch.to_tensor(row_major=False)).T
-        cells = _filled(self._cells(block))
+        cells = self._cells(block)
         shape = (len(self.columns), len(block.lines))
-        numbers = np.array(self._floats(cells)).reshape(shape)
-        faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
-        for row, column in first_cells(faulty):
-            cell = quoted(cells[column * shape[1] + row].as_py())
-            problem = f"{cell} is not a number; correct it, or name the column in `annotation`"
-            self.faults.add(block.lines[row], problem, self.names[self.columns[column]])
-        numbers[faulty] = 0
+        if cells.type == pa.int32():
+            return np.asarray(cells).reshape(shape)
+        if cells.type == pa.string():
+            cells = _filled(cells)
+        floats = self._floats(cells) if cells.type == pa.string() else cells
+        numbers = np.asarray(floats).reshape(shape)
+        if not -_LARGEST < numbers.min() <= numbers.max() < _LARGEST:
+            faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
+            for row, column in first_cells(faulty):
+                cell = quoted(str(cells[column * shape[1] + row].as_py()))
+                problem = f"{cell} is not a number; correct it, or name the column in `annotation`"
+                self.faults.add(block.lines[row], problem, self.names[self.columns[column]])
+            numbers = np.where(faulty, 0, numbers)
         return narrowed(numbers)
 
     def _cells(self, block: Block) -> pa.Array:
         return pa.concat_arrays(
-            [chunk for cells in block.cells.select(self.columns).columns for chunk in cells.chunks]
+            [chunk for cells in block.select(self.columns).columns for chunk in cells.chunks]
         )
 
     def _floats(self, cells: pa.Array) -> pa.Array:
         others = _other_than_digits(cells)
-        mark = self._mark(cells) if b"." in others or b"," in others else "point"
+        is_marked = b"." in others or b"," in others
+        mark = self._settle(self.mark or self._evident_mark(cells)) if is_marked else "point"
         if not others.translate(None, f"{SIGNS[mark]}+-eE".encode()):
             pointed = cells if mark == "point" else pc.replace_substring(cells, ",", ".")
             with suppress(pa.ArrowInvalid):
@@ -67,11 +83,11 @@ class NumberReader:
         distinct = cells.dictionary_encode()
         return numbers_in(distinct.dictionary, mark).take(distinct.indices)
 
-    def _mark(self, at_hand: pa.Array) -> DecimalMark:
-        self.mark = self.mark or self._evident_mark(at_hand)
-        if self.mark == "comma":
+    def _settle(self, mark: DecimalMark) -> DecimalMark:
+        self.mark, self._decimal_point = mark, SIGNS[mark]
+        if mark == "comma":
             self.notes[:] = ["Commas were read as decimal marks, and points as thousands."]
-        return self.mark
+        return mark
 
     def _evident_mark(self, at_hand: pa.Array) -> DecimalMark:
         """Go by the first cells that only one mark can read, such as 0,5 or 1,234,567."""
@@ -79,11 +95,10 @@ class NumberReader:
         blocks = self.body.blocks(Faults(self.faults.file_name))
         for every in chain([at_hand], map(self._cells, blocks)):
             for start in range(0, len(every), _CELLS_AT_A_GLANCE):
-                cells = pc.utf8_trim_whitespace(pc.unique(every.slice(start, _CELLS_AT_A_GLANCE)))
-                point, comma = (pc.match_substring_regex(cells, PATTERNS[mark]) for mark in SIGNS)
-                if point.true_count != comma.true_count:
-                    return "point" if point.true_count > comma.true_count else "comma"
-                doubtful.append(cells.filter(pc.or_(point, comma)))
+                mark, numbers = _shown_mark(every.slice(start, _CELLS_AT_A_GLANCE))
+                if mark:
+                    return mark
+                doubtful.append(numbers)
         return self._likely_mark(pc.unique(pa.concat_arrays(doubtful)))
 
     def _likely_mark(self, cells: pa.Array) -> DecimalMark:
@@ -118,14 +133,26 @@ class NumberReader:
 def narrowed(numbers: Numbers) -> Numbers:
     """Return `numbers` as int32 if that loses nothing."""
     with np.errstate(invalid="ignore"):
-        whole = numbers.astype(np.int32, copy=False)
-    return whole if whole is numbers or np.array_equal(whole, numbers) else numbers
+        for some in (numbers[..., :_FIRST_FEW], numbers):  # decimals show early
+            whole = some.astype(np.int32, copy=False)
+            if whole is not some and not np.array_equal(whole, some):
+                return numbers
+    return whole
 
 
 def first_cells(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
     """Return the first few (row, column) of the file that are flagged in a column by row array."""
     rows: Ints = np.flatnonzero(flags.any(axis=0))[:MOST_FAULTS]
     return [(rows[row], column) for row, column in np.argwhere(flags[:, rows].T)[:MOST_FAULTS]]
+
+
+def _shown_mark(cells: pa.Array) -> tuple[DecimalMark | None, pa.Array]:
+    """Return the mark that reads more of the cells, if one does, and those that either reads."""
+    cells = pc.utf8_trim_whitespace(pc.unique(cells))
+    point, comma = (pc.match_substring_regex(cells, PATTERNS[mark]) for mark in SIGNS)
+    better: DecimalMark = "point" if point.true_count > comma.true_count else "comma"
+    is_shown = point.true_count != comma.true_count
+    return better if is_shown else None, cells.filter(pc.or_(point, comma))
 
 
 def _filled(cells: pa.Array) -> pa.Array:
@@ -139,6 +166,4 @@ def _filled(cells: pa.Array) -> pa.Array:
 
 def _other_than_digits(cells: pa.Array) -> bytes:
     """Look at all the cells' bytes at once, since a cast that fails is slow."""
-    _, offsets, characters = cells.buffers()
-    end = np.frombuffer(offsets, np.int32)[len(cells)]
-    return bytes(characters.slice(0, end).to_pybytes().translate(None, b"0123456789"))
+    return characters(cells).translate(None, b"0123456789")

@@ -116,8 +116,9 @@ class Columns:
         return [i for i in self.annotation if not self._is_declared(i) and not self._is_numeric(i)]
 
     @property
-    def starts_whole(self) -> bool:
-        return all("".join(self._cells[i]).isdecimal() for i in self.measured)
+    def first_numbers(self) -> list[str]:
+        """The matrix's cells in the first rows, as they are written."""
+        return [cell for column in self.measured for cell in self._cells[column]]
 
     def describe(self) -> list[str]:
         """Say what was decided about the columns."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pyarrow as pa
 
@@ -10,6 +9,7 @@ from tagmine_services.datasets.dataset import Content
 from tagmine_services.errors import InputError
 from tagmine_services.reading.body import THREADS
 from tagmine_services.reading.cells import narrowed
+from tagmine_services.reading.frame import notes_on_dates
 from tagmine_services.reading.grid import grids_of
 from tagmine_services.reading.joining import join_tables
 from tagmine_services.reading.options import ReadOptions
@@ -32,7 +32,7 @@ def read_dataset(
         raise InputError("No table was sent; upload it as `file`.")
     sample_grids = grids_of(samples) if samples else []
     table = join_tables(_read_tables(files, options, names_in(sample_grids)), options)
-    notes = list(table.notes)
+    notes = table.notes + notes_on_dates(table.features[0])
     sample_sheet, feature_sheet = table.samples, table.features
     if samples:
         sample_sheet = join_samples(sample_sheet, sample_grids, options.dates, notes)
@@ -44,13 +44,13 @@ def read_dataset(
 
 
 def _read_tables(files: Sequence[Source], options: ReadOptions, in_sheet: set[str]) -> list[Table]:
-    tables: list[Table] = []
-    n_samples = 0
+    first = read_table(files[0], options, in_sheet)
+    tables, n_samples = [first], first.samples.num_rows
     with ThreadPoolExecutor(THREADS) as threads:
-        for table in threads.map(lambda source: read_table(source, options, in_sheet), files):
+        for table in threads.map(
+            lambda file: read_table(file, options, in_sheet, first), files[1:]
+        ):
             n_samples += table.samples.num_rows
             require_size(table.features.num_rows, n_samples, table.file_name)
-            # Files from one pipeline have the same features, which need be held only once.
-            is_alike = bool(tables) and table.features.equals(tables[0].features)
-            tables.append(replace(table, features=tables[0].features) if is_alike else table)
+            tables.append(table)
     return tables

@@ -26,7 +26,13 @@ _SUMMING = re.compile(r"(?<![a-z])(totals?|sums?|all|Σ|∑)(?![-\w])", re.IGNOR
 _AVERAGES = ("mean", "average", "median")
 _MONTHS = "jan|feb|mar|mrz|apr|may|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez"
 _DATE = rf"(?i)^(\d\d?[-. ]+({_MONTHS})(-\d+)?|({_MONTHS})-\d\d|\d\d\d\d-\d\d-\d\d|\d+/\d+/\d+)$"
+_LONGEST_DATE = len("12. Sept-2020")
+_REMEDIES = {
+    "sample": "give each sample its own name",
+    "id": "make ids unique, or set `duplicates=sum`",
+}
 _STRANDED_SHARE = 0.8
+_ROUNDING, _RELATIVE_ROUNDING = 0.01, 1e-5
 _MOST_HINTS = 200
 _LEAST_SUMMED_ROWS = _MOST_FOOT_ROWS = 10
 
@@ -82,23 +88,19 @@ class Frame:
         column = STRANDS.index(given or strand)
         self.numbers, self.names = self.numbers[[column]], [self.names[column]]
 
-    def check_names(self, transposed: bool, duplicates: str) -> None:
-        """Record as faults the names that are empty or repeated."""
-        for line in self.lines[pc.equal(self.ids, "").to_numpy()][:MOST_FAULTS]:
-            self.faults.add(line, "the row has numbers but no id; give it one, or delete it")
+    def check_names(self, transposed: bool, duplicates: str, sound: pa.ChunkedArray | None) -> None:
+        """Record as faults the names that are empty or repeated. `sound` ids have neither."""
         if "" in self.names:
             self.faults.add(self.header_line, "a column of numbers has no name; give it one")
-        down, across = (self.ids, self.lines), (pa.array(self.names), None)
-        (ids, id_lines), (samples, sample_lines) = (across, down) if transposed else (down, across)
-        self._check_repeats("sample", samples, sample_lines, "give each sample its own name")
-        if duplicates != "sum":
-            self._check_repeats("id", ids, id_lines, "make ids unique, or set `duplicates=sum`")
-        dated = ids.filter(pc.match_substring_regex(ids, _DATE))
-        if len(dated):
-            self.notes.append(
-                f"The ids {listed(dated.to_pylist(), most=3)} look like gene names that a "
-                "spreadsheet turned into dates; they were kept as they are."
-            )
+        named: list[tuple[str, pa.Array, Ints | None]]
+        named = [("id" if transposed else "sample", pa.array(self.names), None)]
+        if sound is None or not self.ids.equals(sound):
+            for line in self.lines[pc.equal(self.ids, "").to_numpy()][:MOST_FAULTS]:
+                self.faults.add(line, "the row has numbers but no id; give it one, or delete it")
+            named.append(("sample" if transposed else "id", self.ids, self.lines))
+        for what, names, lines in named:
+            if what == "sample" or duplicates != "sum":
+                self._check_repeats(what, names, lines)
 
     def sum_duplicates(self, transposed: bool) -> None:
         """Add up the features that share an id, each in the place of its first row."""
@@ -137,8 +139,14 @@ class Frame:
 
     def _row_of_totals(self) -> int | None:
         """Find totals above the foot: of all the other rows, or of those before later additions."""
-        hinted = pc.match_substring_regex(self.ids, "(?i)^$|tot|s[ou]m|gesamt|lib").to_numpy()
-        for row in np.flatnonzero(hinted)[:_MOST_HINTS].tolist() if len(self.ids) > 1 else []:
+        # A total is the sum of the other rows or of those above it, in the first column too.
+        first = np.nan_to_num(self.numbers[0])
+        running = np.cumsum(first)
+        slack = _ROUNDING + _RELATIVE_ROUNDING * np.abs(first).max()
+        near = [np.abs(sums - first - first) <= slack for sums in (running, running[-1])]
+        rows = np.flatnonzero(near[0] | near[1])
+        hinted = pc.match_substring_regex(self.ids.take(rows), "(?i)^$|tot|s[ou]m|gesamt|lib")
+        for row in rows[hinted.to_numpy()][:_MOST_HINTS].tolist() if len(self.ids) > 1 else []:
             label = self.ids[row].as_py()
             is_labelled = _TOTAL.fullmatch(plain(label)) or not (label or row)
             if is_labelled and (
@@ -163,7 +171,7 @@ class Frame:
         self.numbers = self.numbers[:, run if is_run else rows]
         self.lines, self.text = self.lines[rows], self.text[run] if is_run else self.text.take(rows)
 
-    def _check_repeats(self, what: str, names: pa.Array, lines: Ints | None, remedy: str) -> None:
+    def _check_repeats(self, what: str, names: pa.Array, lines: Ints | None) -> None:
         if len(pc.unique(names)) == len(names):
             return
         rows = np.flatnonzero(np.array(pc.is_in(names, repeated(names)[:MOST_FAULTS])))
@@ -176,7 +184,19 @@ class Frame:
             cause = ", likely because a spreadsheet turned gene names into dates"
             problem = f"the {what} {quoted(name)} is repeated {where}"
             problem += cause if re.match(_DATE, name) else ""
-            self.faults.add(found[1], f"{problem}; {remedy}", name if lines is None else None)
+            problem += f"; {_REMEDIES[what]}"
+            self.faults.add(found[1], problem, name if lines is None else None)
+
+
+def notes_on_dates(ids: pa.ChunkedArray) -> list[str]:
+    short = ids.filter(pc.less_equal(pc.binary_length(ids), _LONGEST_DATE))
+    punctuated = short.filter(pc.invert(pc.ascii_is_alnum(short)))
+    dated = punctuated.filter(pc.match_substring_regex(punctuated, _DATE)).to_pylist()
+    note = (
+        f"The ids {listed(dated, most=3)} look like gene names that a spreadsheet turned into "
+        "dates; they were kept as they are."
+    )
+    return [note] if dated else []
 
 
 def _adds_up(numbers: Numbers, row: int) -> bool:
@@ -188,7 +208,7 @@ def _is_sum(numbers: Numbers, row: int) -> bool:
     total = np.nan_to_num(numbers[row])
     whole = numbers.dtype.kind == "i"
     rest = numbers.sum(axis=0, dtype=float, where=whole or ~np.isnan(numbers)) - total
-    return np.allclose(rest, total, rtol=0 if whole else 1e-5, atol=0.01)
+    return np.allclose(rest, total, rtol=0 if whole else _RELATIVE_ROUNDING, atol=_ROUNDING)
 
 
 def _enumerated(lines: Sequence[int]) -> str:

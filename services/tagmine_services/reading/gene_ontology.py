@@ -62,7 +62,7 @@ def _read_gaf(grid: Grid) -> pa.Table:
     faults = Faults(grid.file_name)
     widest = max(len(row.cells) for row in grid.head)
     body = Body(grid, grid.head[0].line, min(widest, _GAF_WIDTH), fewest=_GAF_1_WIDTH)
-    batches = [block.cells.select(list(_GAF_COLUMNS.values())) for block in body.blocks(faults)]
+    batches = [block.select(_GAF_COLUMNS.values()) for block in body.blocks(faults)]
     if not batches:
         faults.add(grid.head[0].line, "there are no annotations; send the whole file")
     faults.raise_any()

@@ -1,10 +1,12 @@
 """Finding a table's header among its first rows, below any titles."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from tagmine_services.datasets.numbers import MISSING, is_number
 from tagmine_services.reading.grid import Grid, Row, split_line
@@ -150,4 +152,5 @@ def holds_numbers(cells: tuple[str, ...]) -> bool:
     if all(map(str.isdecimal, cells[1:] or cells)):
         return True
     filled = [cell for cell in cells if cell not in MISSING]
-    return sum(map(is_number, filled)) >= LEAST_NUMERIC_SHARE * len(filled)
+    n_needed = math.ceil(LEAST_NUMERIC_SHARE * len(filled))
+    return len(list(islice(filter(is_number, filled), n_needed))) == n_needed

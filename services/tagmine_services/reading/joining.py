@@ -70,6 +70,8 @@ def _features(tables: Sequence[Table]) -> pa.Table:
     """Return every feature once, annotated as in the first file that has it."""
     first = tables[0].features
     others = [table.features for table in tables[1:] if not table.features[0].equals(first[0])]
+    if not others:
+        return first
     features = pa.concat_tables([first, *others], promote_options="default")
     return features.take(pc.index_in(pc.unique(features[0]), features[0]))
 

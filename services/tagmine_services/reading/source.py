@@ -4,8 +4,9 @@ import gzip
 import re
 import unicodedata
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 from typing import BinaryIO
 
 from bs4.dammit import UnicodeDammit
@@ -15,6 +16,7 @@ from tagmine_services.limits import limits
 
 PIECE_BYTES = 1 << 20
 
+_MODEST_PIECES = 16
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _GZIP = b"\x1f\x8b"
 _NOT_TEXT = {
@@ -40,29 +42,27 @@ class Source:
 
     def content(self) -> bytes:
         """Return the file's bytes, gunzipped."""
-        size = self._size
-        return self._open().read(size)
-
-    def starts_with(self, signature: bytes) -> bool:
-        return self._size > 0 and self._open().read(len(signature)) == signature
+        try:
+            # Past a modest size the bytes are first counted, so that a bomb costs no memory.
+            pieces = list(islice(self._pieces(), _MODEST_PIECES))
+            if len(pieces) < _MODEST_PIECES:
+                return b"".join(pieces)
+            size = sum(map(len, self._pieces()))
+            return self._open().read(size)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            msg = f"{self.name!r} is a truncated or damaged gzip file; copy or download it again."
+            raise InputError(msg) from error
 
     def text(self) -> str:
         """Return the file's text, with ``\\n`` ending its lines."""
         return as_utf8(self.content(), self.name).decode()
 
-    @cached_property
-    def _size(self) -> int:
-        """Count the bytes without keeping them, so that a gzip bomb costs no memory."""
-        size = 0
-        try:
-            stream = self._open()
-            while piece := stream.read(PIECE_BYTES):
-                size += len(piece)
-                require_within("decompressed_bytes", size, self.name)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            msg = f"{self.name!r} is a truncated or damaged gzip file; copy or download it again."
-            raise InputError(msg) from error
-        return size
+    def _pieces(self) -> Iterator[bytes]:
+        stream, size = self._open(), 0
+        while piece := stream.read(PIECE_BYTES):
+            size += len(piece)
+            require_within("decompressed_bytes", size, self.name)
+            yield piece
 
     def _open(self) -> BinaryIO | gzip.GzipFile:
         self.file.seek(0)

@@ -41,8 +41,13 @@ class Table:
     notes: list[str]
 
 
-def read_table(source: Source, options: ReadOptions, in_sheet: Set[str]) -> Table:
-    """Read a file. `in_sheet` has the sample sheet's names, which help to find the samples."""
+def read_table(
+    source: Source, options: ReadOptions, in_sheet: Set[str], first: Table | None = None
+) -> Table:
+    """Read a file. `in_sheet` has the sample sheet's names, which help to find the samples.
+
+    Files from one pipeline have the ids of the `first`, which are checked and held only once.
+    """
     grid, notes = _choose(grids_of(source), options.worksheet)
     refuse_wrong_file(grid)
     columns = Columns(grid, options, in_sheet)
@@ -57,12 +62,14 @@ def read_table(source: Source, options: ReadOptions, in_sheet: Set[str]) -> Tabl
     _require_size(columns, len(frame.ids), len(frame.names))
     if len(frame.names) == 1 and not columns.transposed:
         _name_single_sample(columns, frame)
-    frame.check_names(columns.transposed, options.duplicates)
+    frame.check_names(columns.transposed, options.duplicates, first and first.features[0])
     kind = settle_kind(frame, columns)
     frame.faults.raise_any()
     if options.duplicates == "sum":
         frame.sum_duplicates(columns.transposed)
     features, samples = _sheets(columns, frame)
+    if first and features.equals(first.features):
+        features = first.features
     numbers = np.ascontiguousarray(frame.numbers.T) if columns.transposed else frame.numbers
     lists_tags = plain(columns.names[columns.ids]).startswith("tag") or _are_tags(features[0])
     notes += columns.describe() + frame.notes
@@ -105,8 +112,11 @@ def _read_frame(columns: Columns) -> Frame:
     reader = NumberReader(body, columns.measured, columns.names, mark, faults)
     numbers: Numbers = np.empty((len(columns.measured), grid.n_lines), np.int32)
     lines, texts, n_rows = [], [], 0
-    for block in body.blocks(faults, columns.measured if columns.starts_whole else ()):
-        faults.name_rows(block.lines, block.cells.column(columns.ids))
+    reader.glance(columns.first_numbers)
+    described = [columns.ids, *columns.annotation]
+    for block in body.blocks(faults, lambda: reader.typing(described)):
+        texts.append(block.select(described))
+        faults.name_rows(block.lines, texts[-1].column(0))
         part = reader.read(block)
         if part.dtype.itemsize > numbers.dtype.itemsize:
             numbers, narrow = np.empty(numbers.shape), numbers[:, :n_rows]
@@ -115,7 +125,6 @@ def _read_frame(columns: Columns) -> Frame:
         numbers[:, n_rows : n_rows + len(block.lines)] = part
         n_rows += len(block.lines)
         lines.append(block.lines)
-        texts.append(block.cells.select([columns.ids, *columns.annotation]))
     if not n_rows:
         faults.raise_any()
         raise columns.no_rows()

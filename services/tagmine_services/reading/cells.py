@@ -50,21 +50,22 @@ class NumberReader:
 
     def read(self, block: Block) -> Numbers:
         """Return the block's numbers, one row per column of the file. A faulty cell gives 0."""
-        cells = self._cells(block)
-        shape = (len(self.columns), len(block.lines))
-        if cells.type == pa.int32():
-            return np.asarray(cells).reshape(shape)
+        with suppress(pa.ArrowTypeError):  # raised for text and for missing values
+            [batch] = block.select(self.columns).combine_chunks().to_batches()
+            numbers = np.asarray(batch.to_tensor(row_major=False)).T
+            if numbers.dtype == np.int32 or -_LARGEST < numbers.min() <= numbers.max() < _LARGEST:
+                return narrowed(numbers)
+        cells = floats = self._cells(block)
         if cells.type == pa.string():
-            cells = _filled(cells)
-        floats = self._floats(cells) if cells.type == pa.string() else cells
-        numbers = np.asarray(floats).reshape(shape)
-        if not -_LARGEST < numbers.min() <= numbers.max() < _LARGEST:
-            faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
-            for row, column in first_cells(faulty):
-                cell = quoted(str(cells[column * shape[1] + row].as_py()))
-                problem = f"{cell} is not a number; correct it, or name the column in `annotation`"
-                self.faults.add(block.lines[row], problem, self.names[self.columns[column]])
-            numbers = np.where(faulty, 0, numbers)
+            floats = self._floats(cells := _filled(cells))
+        shape = (len(self.columns), len(block.lines))
+        numbers = np.array(floats, dtype=float).reshape(shape)
+        faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
+        for row, column in first_cells(faulty):
+            cell = quoted(str(cells[column * shape[1] + row].as_py()))
+            problem = f"{cell} is not a number; correct it, or name the column in `annotation`"
+            self.faults.add(block.lines[row], problem, self.names[self.columns[column]])
+        numbers[faulty] = 0
         return narrowed(numbers)
 
     def _cells(self, block: Block) -> pa.Array:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -102,6 +102,7 @@ class Grid:
 def grids_of(source: Source) -> list[Grid]:
     """Return the file's text, or those of its worksheets that hold anything."""
     content = source.content()
+    texts: dict[Any, bytes]
     texts = worksheets(content, source.name) if content.startswith(ZIP) else {None: content}
     del content
     # Popped, so that a large file's bytes are freed as soon as they are decoded.
@@ -112,7 +113,7 @@ def grids_of(source: Source) -> list[Grid]:
     return filled
 
 
-def count(text: bytes, character: str) -> int:
+def count(text: bytes | memoryview, character: str) -> int:
     """Count an ASCII character, eight times as fast as `bytes.count` and without the GIL."""
     codes = np.frombuffer(text, np.uint8)
     parts = (codes[start : start + PIECE_BYTES] for start in range(0, len(codes), PIECE_BYTES))

@@ -1,46 +1,50 @@
 """Cutting a grid's text between rows, into pieces that can be parsed apart."""
 
-import io
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
 from tagmine_services.reading.grid import Grid, count
 
 _ENOUGH_PIECES = 8  # to keep both threads busy to the end
-_FEWEST_BYTES, _MOST_BYTES, _BYTES_PER_COLUMN = 512 << 10, 2 << 20, 128
+_FEWEST_BYTES, _MOST_BYTES, _BYTES_PER_COLUMN = 512 << 10, 1536 << 10, 128
 _MOST_LINES_IN_A_CELL = 50
 
 
 def pieces(grid: Grid, line: int, n_columns: int) -> Iterator[tuple[int, bytes]]:
     """Yield the text from `line` on, each piece with the number of its first line."""
-    stream = io.BytesIO(grid.text)
-    for _ in range(line - 1):
-        stream.readline()
-    share = min(len(grid.text) // _ENOUGH_PIECES, _MOST_BYTES)
+    text = memoryview(grid.text)
+    share = min(len(text) // _ENOUGH_PIECES, _MOST_BYTES)
     size = max(share, _FEWEST_BYTES, _BYTES_PER_COLUMN * n_columns)
-    while piece := stream.read(size):
-        if count(piece, "\n") * n_columns > size:  # short rows, which padding would multiply
-            stream.seek(-len(piece), io.SEEK_CUR)
-            piece = b"".join(islice(stream, size // n_columns))
-        parts = [piece] if piece.endswith(b"\n") else [piece, stream.readline()]
-        n_quotes = sum(count(part, '"') for part in parts) if grid.has_quotes else 0
-        while n_quotes % 2 and len(parts) <= _MOST_LINES_IN_A_CELL:
-            parts.append(stream.readline())
-            n_quotes += count(parts[-1], '"')
-        piece = b"".join(parts)
+    start = _after_lines(grid, 0, line - 1)
+    while start < len(text):
+        end = _after_lines(grid, start + size, 1)
+        if (n_lines := count(text[start:end], "\n")) * n_columns > size:
+            n_lines = size // n_columns  # short rows, which padding would multiply
+            end = _after_lines(grid, start, n_lines)
+        n_quotes = count(text[start:end], '"') if grid.has_quotes else 0
+        for _ in range(_MOST_LINES_IN_A_CELL):
+            if n_quotes % 2:
+                n_quotes += count(text[end : (end := _after_lines(grid, end, 1))], '"')
+                n_lines += 1
+        piece = grid.text[start : end - grid.text.endswith(b"\n", 0, end)]
         if rows := _unpadded(grid, piece).rstrip(b"\n"):
             yield line, rows
-        line += count(piece, "\n")
+        start, line = end, line + n_lines
+
+
+def _after_lines(grid: Grid, place: int, n_lines: int) -> int:
+    for _ in range(n_lines):
+        place = grid.text.find(b"\n", place) + 1 or len(grid.text)
+    return place
 
 
 def _unpadded(grid: Grid, piece: bytes) -> bytes:
     """Take out the spaces that align columns, or that would hide a quotation mark."""
     if grid.delimiter == " ":
-        is_gap = np.frombuffer(b"\n%b\n" % piece.rstrip(b"\n"), np.uint8) <= ord(" ")
-        is_padded = (is_gap[1:] & is_gap[:-1]).any()
+        is_gap = np.frombuffer(b"\n%b\n" % piece, np.uint8) <= ord(" ")
+        is_padded = bool((is_gap[1:] & is_gap[:-1]).any())
         padding = rb"^ +| +$| +(?= )"
     else:
         is_padded = grid.has_quotes and b" " in piece and b' "' in piece

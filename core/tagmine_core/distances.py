@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tagmine_core.arrays import Floats
+from tagmine_core.arrays import Floats, Ints
 from tagmine_core.jit import fast_kernel
 from tagmine_core.progress import Progress, tracked, unreported
 
@@ -21,13 +21,14 @@ FEWEST_BLOCKS = 16
 """So that a table of few but long rows still reports its progress."""
 FEWEST_SHARED_CELLS = 3
 """Two points always lie on a line, so a correlation over fewer than three says nothing."""
-_TILE = 512
+_TILE, _STRETCH = 512, 128
+_CANCELLED = 1e-3
 
 
 @dataclass(frozen=True)
 class Distances:
     n: int
-    rows: Callable[[slice], Floats]
+    rows: Callable[[Ints], Floats]
     """Gives a new array of the distances from some of the rows to all."""
 
     def blocks(self, progress: Progress = unreported) -> Iterator[tuple[slice, Floats]]:
@@ -35,7 +36,7 @@ class Distances:
         step = max(8, min(BLOCK_CELLS // self.n, self.n // FEWEST_BLOCKS))
         for start in tracked(range(0, self.n, step), progress):
             some = slice(start, min(start + step, self.n))
-            block = self.rows(some)
+            block = self.rows(np.arange(some.start, some.stop))
             np.fill_diagonal(block[:, some], 0)
             yield some, block
 
@@ -52,14 +53,13 @@ def euclidean(points: Floats) -> Distances:
     Two rows that share no cell are as far apart as two rows typically are.
     """
     points = np.ascontiguousarray(points, dtype=np.float64)
-    columns = points.T.copy()
     if not np.isnan(points).any():
-        return Distances(len(points), lambda some: np.sqrt(_squares(points[some], columns)))
-
+        return _euclidean_of_whole_rows(points)
+    columns = points.T.copy()
     present = np.isfinite(columns).astype(np.float64)
     typical = 2 * np.ma.masked_invalid(points).var(axis=0).filled(0).sum()
 
-    def rows(some: slice) -> Floats:
+    def rows(some: Ints) -> Floats:
         shared = present[:, some].T @ present
         scaled = _squares(points[some], columns) * len(columns) / np.maximum(shared, 1)
         return np.sqrt(np.where(shared > 0, scaled, typical))
@@ -67,9 +67,40 @@ def euclidean(points: Floats) -> Distances:
     return Distances(len(points), rows)
 
 
+def _euclidean_of_whole_rows(points: Floats) -> Distances:
+    # Any row is as good an origin as the mean, and it leaves whole numbers whole.
+    centred = points - points[np.argsort(np.vecdot(points, points))[len(points) // 2]]
+    columns, squares = centred.T.copy(), np.vecdot(centred, centred)
+    return Distances(
+        len(points), lambda some: _from_products(centred[some] @ columns, squares, points, some)
+    )
+
+
+@fast_kernel
+def _from_products(products: Floats, squares: Floats, points: Floats, some: Ints) -> Floats:
+    """Turn inner products into distances, and sum again those that cancelling would spoil."""
+    for at, row in enumerate(some):
+        for start in range(0, len(squares), _STRETCH):
+            cells, theirs = products[at, start : start + _STRETCH], squares[start:]
+            n_doubtful = 0
+            for other in range(len(cells)):
+                both = squares[row] + theirs[other]
+                square = both - 2 * cells[other]
+                is_doubtful = square <= _CANCELLED * both
+                cells[other] = -1.0 if is_doubtful else np.sqrt(square)
+                n_doubtful += is_doubtful
+            for other in range(len(cells) if n_doubtful else 0):
+                if cells[other] < 0:
+                    square = 0.0
+                    for column in range(points.shape[1]):
+                        square += (points[row, column] - points[start + other, column]) ** 2
+                    cells[other] = np.sqrt(square)
+    return products
+
+
 @fast_kernel
 def _squares(points: Floats, columns: Floats) -> Floats:
-    """Sum squared differences. Unlike a matrix product, this leaves equal rows at exactly 0."""
+    """Sum the squared differences of the cells that both rows have."""
     sums = np.zeros((len(points), columns.shape[1]))
     for start in range(0, columns.shape[1], _TILE):
         for row in range(len(points)):
@@ -87,12 +118,10 @@ def pearson(points: Floats) -> Distances:
     n, units = len(points), np.ascontiguousarray(unit_rows(points))
     if np.isnan(points).any():
         present = np.ascontiguousarray(np.isfinite(points), dtype=np.float64)
-        return Distances(
-            n, lambda some: _pearson_of_shared_cells(units, present, *some.indices(n)[:2])
-        )
+        return Distances(n, lambda some: _pearson_of_shared_cells(units, present, some))
     opposite = -units.T.copy()
 
-    def rows(some: slice) -> Floats:
+    def rows(some: Ints) -> Floats:
         block = units[some] @ opposite
         block += 1
         return np.abs(block, out=block)  # rounding can leave equal rows a hair under 0
@@ -125,9 +154,9 @@ def unit_rows(points: Floats) -> Floats:
 
 
 @fast_kernel
-def _pearson_of_shared_cells(units: Floats, present: Floats, start: int, stop: int) -> Floats:
-    block = np.ones((stop - start, len(units)))
-    for row in range(start, stop):
+def _pearson_of_shared_cells(units: Floats, present: Floats, some: Ints) -> Floats:
+    block = np.ones((len(some), len(units)))
+    for at, row in enumerate(some):
         for other in range(len(units)):
             n = x = y = xx = yy = xy = 0.0
             for column in range(units.shape[1]):
@@ -140,7 +169,7 @@ def _pearson_of_shared_cells(units: Floats, present: Floats, start: int, stop: i
             spread, other_spread = n * xx - x * x, n * yy - y * y
             if n >= FEWEST_SHARED_CELLS and min(spread, other_spread) > 1e-12:
                 correlation = (n * xy - x * y) / np.sqrt(spread * other_spread)
-                block[row - start, other] = abs(1 - correlation)
+                block[at, other] = abs(1 - correlation)
     return block
 
 
@@ -151,7 +180,7 @@ def with_knowledge(
     largest = max(block.max() for _, block in distances.blocks(progress)) or 1.0
     by_set = members.T.tocsr()
 
-    def rows(some: slice) -> Floats:
+    def rows(some: Ints) -> Floats:
         strangers = (members[some] @ by_set).toarray() == 0
         return np.asarray(distances.rows(some) * ((1 - weight) / largest) + weight * strangers)
 

@@ -54,7 +54,7 @@ def test_equal_rows_are_exactly_no_distance_apart_however_large():
     ],
 )
 def test_worked_poisson_distances(distance, apart, from_itself):
-    assert distance(PAIR).rows(slice(1))[0] == pytest.approx([from_itself, apart], abs=1e-6)
+    assert distance(PAIR).rows(np.arange(1))[0] == pytest.approx([from_itself, apart], abs=1e-6)
 
 
 def test_the_likelihood_ratio_of_proportional_rows_is_zero():
@@ -76,3 +76,12 @@ def test_a_shared_class_shortens_a_distance():
     members = csr_array(np.array([[True], [True], [False], [False]]))
     assert with_knowledge(line, members, 0.25).square()[0, :3] == pytest.approx([0, 0.3, 0.55])
     assert with_knowledge(line, members, 0).square() == pytest.approx(line.square() / 10)
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_euclidean_distances_keep_their_digits_between_close_rows_far_from_the_rest(offset):
+    rng = np.random.default_rng(0)
+    points = offset + np.repeat(rng.normal(0, 1e4, (30, 5)), 10, axis=0)
+    points[::2] += rng.normal(0, 1e-3, (150, 5))
+    found, expected = euclidean(points).square(), cdist(points, points)
+    assert np.allclose(found, expected, rtol=1e-10, atol=0)

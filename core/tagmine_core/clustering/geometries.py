@@ -17,7 +17,7 @@ from tagmine_core.jit import fast_kernel
 Reals = NDArray[np.floating[Any]]
 """Single precision as a rule, and double where single cannot tell the centres apart."""
 
-TILE_ROWS = 1024
+TILE_ROWS = 512
 SINGLE_RANGE = 1e12
 """Beyond this, or its inverse, sums of squares can leave the range of single precision."""
 
@@ -138,7 +138,18 @@ def _add_pairs(profiles: Reals, columns: Reals, totals: Reals, gaps: Reals, scor
             share, cells, gap = profile[t], columns[t], gaps[t]
             for row in range(n_rows):
                 gap[row] = cells[row] - totals[row] * share
-            for u in range(t):
-                weight, other = np.float32(1) / (share + profile[u]), gaps[u]
+            # Four pairs a pass spare loads and stores. A column paired with itself adds nothing.
+            for u in range(0, t, 4):
+                a, wa = _partner(profile, gaps, t, u)
+                b, wb = _partner(profile, gaps, t, u + 1)
+                c, wc = _partner(profile, gaps, t, u + 2)
+                d, wd = _partner(profile, gaps, t, u + 3)
                 for row in range(n_rows):
-                    score[row] += weight * (gap[row] - other[row]) ** 2
+                    own = gap[row]
+                    half = wa * (own - a[row]) ** 2 + wb * (own - b[row]) ** 2
+                    score[row] += half + wc * (own - c[row]) ** 2 + wd * (own - d[row]) ** 2
+
+
+@fast_kernel
+def _partner(profile: Reals, gaps: Reals, t: int, u: int) -> tuple[Reals, float]:
+    return gaps[min(u, t)], np.float32(1) / (profile[t] + profile[min(u, t)])

@@ -43,7 +43,7 @@ def _log_likelihoods(counts: Floats, totals: Floats) -> Floats:
 def likelihood_ratio(counts: Floats) -> Distances:
     """The G statistic of the two rows' table, which is 0 for proportional rows."""
     pools, n = Pools(counts), len(counts)
-    return Distances(n, lambda some: np.array([pools.ratios(row, n) for row in range(n)[some]]))
+    return Distances(n, lambda some: np.array([pools.ratios(row, n) for row in some]))
 
 
 def joint_probability(counts: Floats) -> Distances:
@@ -67,7 +67,7 @@ def witten(counts: Floats) -> Distances:
         return np.asarray(np.maximum(terms.sum(axis=1), 0))
 
     n = len(counts)
-    return Distances(n, lambda some: np.array([to_all(row) for row in range(n)[some]]))
+    return Distances(n, lambda some: np.array([to_all(row) for row in some]))
 
 
 def nearest_to_poisson(counts: Floats) -> Floats:

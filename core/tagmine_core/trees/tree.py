@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
+from tagmine_core.jit import kernel
 
 MOST_AUTOMATIC_CLUSTERS = 30
 _ROUNDING = 1e-12
@@ -22,13 +23,7 @@ class Tree:
     @classmethod
     def of(cls, kept: Ints, gone: Ints, heights: Floats) -> "Tree":
         """Number merges that name each group by one of its leaves, and the union by `kept`."""
-        n = len(heights) + 1
-        node = list(range(n))
-        children = []
-        for made, (one, other) in enumerate(zip(kept.tolist(), gone.tolist(), strict=True), n):
-            children.append(sorted((node[one], node[other])))
-            node[one] = made
-        return cls(np.array(children, dtype=np.int64).reshape(-1, 2), heights)
+        return cls(_children(np.array([kept, gone], dtype=np.int64)), heights)
 
     @classmethod
     def by_height(cls, kept: Ints, gone: Ints, heights: Floats) -> "Tree":
@@ -43,19 +38,12 @@ class Tree:
     @cached_property
     def sizes(self) -> Ints:
         """The number of leaves under each node."""
-        sizes = [1] * self.n_leaves
-        for left, right in self.children.tolist():
-            sizes.append(sizes[left] + sizes[right])
-        return np.array(sizes)
+        return _sizes(np.ascontiguousarray(self.children))
 
     @cached_property
     def starts(self) -> Ints:
         """The place of each node's first leaf in a drawing of the tree."""
-        sizes = self.sizes.tolist()
-        starts = [0] * len(sizes)
-        for node, (left, right) in reversed(list(enumerate(self.children.tolist(), self.n_leaves))):
-            starts[left], starts[right] = starts[node], starts[node] + sizes[left]
-        return np.array(starts)
+        return _starts(np.ascontiguousarray(self.children), self.sizes)
 
     @property
     def places(self) -> Ints:
@@ -86,3 +74,33 @@ class Tree:
         from_top = self.levels[self.n_leaves :][::-1][:MOST_AUTOMATIC_CLUSTERS]
         gaps = -np.diff(from_top)
         return min(int(np.argmax(gaps)) + 2, self.clusters_at(0)) if gaps.any() else 1
+
+
+@kernel
+def _children(merges: Ints) -> Ints:
+    n = merges.shape[1] + 1
+    nodes, children = np.arange(n), np.empty((n - 1, 2), dtype=np.int64)
+    for merge in range(n - 1):
+        one, other = nodes[merges[0, merge]], nodes[merges[1, merge]]
+        children[merge, 0], children[merge, 1] = min(one, other), max(one, other)
+        nodes[merges[0, merge]] = n + merge
+    return children
+
+
+@kernel
+def _sizes(children: Ints) -> Ints:
+    n = len(children) + 1
+    sizes = np.ones(2 * n - 1, dtype=np.int64)
+    for merge in range(n - 1):
+        sizes[n + merge] = sizes[children[merge, 0]] + sizes[children[merge, 1]]
+    return sizes
+
+
+@kernel
+def _starts(children: Ints, sizes: Ints) -> Ints:
+    n = len(children) + 1
+    starts = np.zeros(2 * n - 1, dtype=np.int64)
+    for merge in range(n - 2, -1, -1):
+        left, right = children[merge, 0], children[merge, 1]
+        starts[left], starts[right] = starts[n + merge], starts[n + merge] + sizes[left]
+    return starts

@@ -37,13 +37,13 @@ class Separation:
         n_neighbours: int = NEIGHBOURS,
         progress: Progress = unreported,
     ) -> Self:
-        shape = (distances.n, labels.max() + 1)
+        shape = (labels.max() + 1, distances.n)
         sums, least, greatest = np.zeros(shape), np.full(shape, np.inf), np.zeros(shape)
         neighbours = np.empty((distances.n, min(n_neighbours, distances.n - 1)), dtype=np.int64)
         for some, block in distances.blocks(progress):
-            _gather(block, labels, sums[some], least[some], greatest[some])
+            _gather(block, labels[some], sums, least, greatest)
             _find_neighbours(block, some.start, neighbours[some])
-        return cls(labels, sums, least, greatest, neighbours)
+        return cls(labels, sums.T.copy(), least.T, greatest.T, neighbours)
 
     @property
     def sizes(self) -> Ints:
@@ -102,12 +102,13 @@ class Separation:
 
 @kernel
 def _gather(block: Floats, labels: Ints, sums: Floats, least: Floats, greatest: Floats) -> None:
-    for row in range(len(block)):
-        for other in range(len(labels)):
-            distance, cluster = block[row, other], np.uint64(labels[other])
-            sums[row, cluster] += distance
-            least[row, cluster] = min(least[row, cluster], distance)
-            greatest[row, cluster] = max(greatest[row, cluster], distance)
+    """Add each row's distances to its cluster's. They are symmetric, and this way vectorises."""
+    for row, cluster in enumerate(labels):
+        distances, total, low, high = block[row], sums[cluster], least[cluster], greatest[cluster]
+        for other in range(len(distances)):
+            total[other] += distances[other]
+            low[other] = min(low[other], distances[other])
+            high[other] = max(high[other], distances[other])
 
 
 @kernel

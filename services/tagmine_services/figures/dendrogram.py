@@ -39,8 +39,8 @@ class _Crown:
         children = tree.children[parents - tree.n_leaves]
         places, heights = np.zeros(len(tree.sizes)), tree.levels.copy()
         places[self.tips], heights[self.tips] = tip_places, 0
-        for parent, pair in zip(parents, children, strict=True):
-            places[parent] = places[pair].mean()
+        for parent, (left, right) in zip(parents.tolist(), children.tolist(), strict=True):
+            places[parent] = (places[left] + places[right]) / 2
         return inline(
             place=places[children],
             height=heights[children],

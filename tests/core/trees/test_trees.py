@@ -10,7 +10,7 @@ from scipy.stats import chi2_contingency
 from sklearn.metrics import adjusted_rand_score
 
 from tagmine_core.distances import euclidean
-from tagmine_core.trees.agglomerative import agglomerate, chained
+from tagmine_core.trees.agglomerative import SQUARE_UP_TO, agglomerate, chained
 from tagmine_core.trees.divisive import divide
 from tagmine_core.trees.newick import newick
 from tagmine_core.trees.pooled import pooled_tree
@@ -44,14 +44,23 @@ def test_worked_division():
     assert adjusted_rand_score(tree.cut(3), [0, 0, 1, 1, 2]) == 1
 
 
+@pytest.mark.parametrize("n", [300, SQUARE_UP_TO + 1])
 @pytest.mark.parametrize("rule", RULES)
-def test_a_large_tree_is_scipys(rule):
-    points = np.random.default_rng(0).normal(size=(1200, 4))
+def test_a_large_tree_is_scipys(rule, n):
+    points = np.random.default_rng(0).normal(size=(n, 4))
     tree, expected = agglomerate(euclidean(points), rule), hierarchy.linkage(points, rule)
     assert np.array_equal(tree.children, expected[:, :2])
     assert np.allclose(tree.heights, expected[:, 2], rtol=1e-10)
     assert np.array_equal(np.argsort(tree.places), hierarchy.leaves_list(expected))
     assert adjusted_rand_score(tree.cut(7), hierarchy.fcluster(expected, 7, "maxclust")) == 1
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_chain_through_every_leaf(rule):
+    """Gaps that keep shrinking make the chain hold a row for each leaf before its first merge."""
+    points = np.sqrt(np.arange(400.0))[:, None]
+    expected = hierarchy.linkage(points, rule)
+    assert np.allclose(chained(euclidean(points), rule).heights, expected[:, 2], rtol=1e-10)
 
 
 @quickly

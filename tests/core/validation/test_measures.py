@@ -26,7 +26,7 @@ def test_worked_silhouettes_and_connectivity():
 
 
 def test_worked_dunn_indices():
-    from_centroids = euclidean(np.vstack([[[0.5], [5]], POINTS])).rows(slice(2))
+    from_centroids = euclidean(np.vstack([[[0.5], [5]], POINTS])).rows(np.arange(2))
     between = np.array([3, 6, 4.5, 4.5, 4.5, 5])
     assert separation().dunn_indices(from_centroids) == pytest.approx(np.outer(between, [0.5] * 3))
 

@@ -95,7 +95,7 @@ class Scorecard:
         present, labels = np.unique(self.labels[self.paired], return_inverse=True)
         separation = Separation.of(space.metric.between(points), labels, progress=progress)
         with_centroids = np.vstack([cluster_means(points, labels, len(present)), points])
-        from_centroids = space.metric.between(with_centroids).rows(slice(len(present)))
+        from_centroids = space.metric.between(with_centroids).rows(np.arange(len(present)))
         return separation, separation.dunn_indices(from_centroids)
 
     def _why_not(self, refits: Ints, when_none: str) -> str | None:

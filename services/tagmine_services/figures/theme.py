@@ -24,6 +24,8 @@ THEME = {
     "view": {"stroke": None, "continuousWidth": 480, "continuousHeight": 300},
     "title": {"anchor": "start", "color": INK, "fontSize": 15, "offset": 12},
     "axis": _LABELS | _AXIS,
+    # A limit has each label measured twice, which is most of the time that drawing takes.
+    "axisQuantitative": {"labelLimit": 0},
     "legend": _LABELS | {"symbolLimit": 60, "symbolOpacity": 1},
     "header": _LABELS,
     "facet": {"spacing": 14},

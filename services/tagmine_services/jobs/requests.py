@@ -67,6 +67,8 @@ def _request_model(analysis: type[Analysis[Any]]) -> type[JobRequest]:
         analysis.name.title().replace("_", "") + "Request",
         __base__=JobRequest,
         __doc__=inspect.getdoc(analysis),
+        # It has no source, and pydantic's search for one would slow each start by 0.4 seconds.
+        __cls_kwargs__={"use_attribute_docstrings": False},
         **fields,
     )
 

@@ -11,6 +11,12 @@ from tagmine_services.errors import InputError
 from tagmine_services.results.formats import encode
 
 TEXTS = st.lists(st.text("ab=+-@\t\r\n\"',; 1", min_size=1), min_size=1, max_size=5)
+CELLS = (
+    st.text(),
+    st.integers(-(2**63), 2**63 - 1),
+    st.floats(allow_nan=False, allow_infinity=False),
+    st.booleans(),
+)
 
 
 def cells(table, extension, delimiter):
@@ -23,6 +29,12 @@ def test_tsv_and_json_are_exact(texts):
     table = pa.table({"id": texts, "x": [0.1] * len(texts)})
     assert cells(table, "tsv", "\t")[1:] == [[text, "0.1"] for text in texts]
     assert json.loads(encode(table, "json")) == {"items": table.to_pylist()}
+
+
+@given(st.lists(st.tuples(*(st.none() | cell for cell in CELLS)), min_size=1), st.text())
+def test_json_keeps_every_type_of_cell(rows, name):
+    table = pa.table(list(map(list, zip(*rows, strict=True))), names=[name + x for x in "abcd"])
+    assert repr(json.loads(encode(table, "json"))["items"]) == repr(table.to_pylist())
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+2", "@SUM(A1)", " =1", "\t=1", "=\n1"])

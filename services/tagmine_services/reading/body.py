@@ -16,6 +16,7 @@ import pyarrow.csv
 
 from tagmine_core.arrays import Ints, Mask
 from tagmine_services.datasets.numbers import MISSING
+from tagmine_services.datasets.text import characters
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.grid import DEFUSED, Grid
 from tagmine_services.reading.pieces import pieces
@@ -185,13 +186,6 @@ class Body:
         row = f"the row {quoted(first)}"
         cells = "1 cell" if n_cells == 1 else f"{n_cells} cells"
         return f"{row} has {cells} for {self.width} columns; give it one for each"
-
-
-def characters(cells: pa.Array) -> bytes:
-    """Return the cells run together, so that one quick look can spare a look at each."""
-    _, offsets, data = cells.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
-    return bytes(data[start:end].to_pybytes())
 
 
 def _may_be_hexadecimal(piece: bytes) -> bool:

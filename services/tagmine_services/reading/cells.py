@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from tagmine_core.arrays import Ints
 from tagmine_services.datasets.numbers import MISSING, PATTERNS, SIGNS, DecimalMark, numbers_in
-from tagmine_services.reading.body import Block, Body, Typing, characters
+from tagmine_services.datasets.text import characters
+from tagmine_services.reading.body import Block, Body, Typing
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 
 Numbers = NDArray[Any]

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from pydantic_core import to_json
 
+from tagmine_services.datasets.text import characters
 from tagmine_services.errors import InputError
 
 Extension = Literal["json", "csv", "tsv", "parquet", "xlsx"]
@@ -24,10 +26,22 @@ _NUMBER = r"^[+-][0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?$"
 
 
 def _json(table: pa.Table) -> Iterator[bytes]:
+    """Put the records together as text, which is much quicker than making a dict of each."""
+    first, *others = (to_json(name).decode() for name in table.column_names)
+    keys = pa.array([f",{{{first}:", *(f",{name}:" for name in others)])
     yield b'{"items":['
     for index, piece in enumerate(_pieces(table)):
-        yield (b"," if index else b"") + to_json(piece.to_pylist())[1:-1]
+        members = chain.from_iterable(zip(keys, map(_json_cells, piece.columns), strict=True))
+        records = pc.binary_join_element_wise(*members, "}", "")
+        yield characters(records)[0 if index else 1 :]
     yield b"]}"
+
+
+def _json_cells(column: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_integer(column.type):
+        return column.combine_chunks().cast(pa.string()).fill_null("null")
+    one_a_line = to_json(column.to_pylist(), indent=0)[2:-2]
+    return pc.split_pattern(pa.array([one_a_line], pa.string()), ",\n").values
 
 
 def _csv(table: pa.Table) -> Iterator[bytes]:
@@ -66,7 +80,7 @@ def _delimited(table: pa.Table, delimiter: str) -> Iterator[bytes]:
 
 def _parquet(table: pa.Table) -> Iterator[bytes]:
     sink = io.BytesIO()
-    pq.write_table(table, sink, compression="zstd")
+    pq.write_table(table, sink, compression="zstd", use_dictionary=False)
     return iter([sink.getvalue()])
 
 

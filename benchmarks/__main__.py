@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import sys
+import traceback
 from pathlib import Path
 
 from benchmarks.measure import Measurement, Race, duration
@@ -26,6 +27,13 @@ def race_cells(race):
     return [race.work, *times, ratio, target, race.remark]
 
 
+def print_races(races):
+    print_table(
+        ["Work", "tagmine", "Peer", "Peer's time", "Ratio", "Target", "Remark"],
+        [race_cells(race) for race in sorted(races, key=lambda race: race.ratio)],
+    )
+
+
 def run_suite(name):
     suite = importlib.import_module(f"benchmarks.suites.{name}")
     print(f"### {suite.__doc__.strip()}\n")
@@ -33,11 +41,8 @@ def run_suite(name):
     for line in suite.run():
         print(line, file=sys.stderr)
         lines.append(line)
-    races = sorted((line for line in lines if isinstance(line, Race)), key=lambda race: race.ratio)
-    print_table(
-        ["Work", "tagmine", "Peer", "Peer's time", "Ratio", "Target", "Remark"],
-        [race_cells(race) for race in races],
-    )
+    races = [line for line in lines if isinstance(line, Race)]
+    print_races(races)
     print_table(
         ["Measure", "Value", "Target"],
         [
@@ -48,6 +53,23 @@ def run_suite(name):
     )
     if rows := [line for line in lines if isinstance(line, dict)]:
         print_table(list(rows[0]), [list(row.values()) for row in rows])
+    return races
+
+
+def run_suites(names):
+    """Run every suite that can run, and return the names of those that could not."""
+    races, failed = [], []
+    for name in names:
+        try:
+            races += run_suite(name)
+        except Exception:  # a peer that is not installed must not cost the other suites
+            traceback.print_exc()
+            failed.append(name)
+    behind = [race for race in races if race.ratio < (race.target or 1)]
+    if behind and len(names) > 1:
+        print("### Behind a target or, where there is none, behind the peer\n")
+        print_races(behind)
+    return failed
 
 
 if __name__ == "__main__":
@@ -55,5 +77,5 @@ if __name__ == "__main__":
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
     # In-process races give each side one thread. This has to be set before numpy loads.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-    for suite_name in parser.parse_args().suites or SUITES:
-        run_suite(suite_name)
+    if failed_suites := run_suites(parser.parse_args().suites or SUITES):
+        sys.exit(f"These suites did not finish: {', '.join(failed_suites)}.")

@@ -223,3 +223,10 @@ def test_panels_past_the_ninth_stay_in_order():
 def test_figures_stay_small_with_many_samples_and_clusters():
     result = run(content_of(planted(2000, 150, 5).data.matrix), method="kmeans", k=40)
     assert max(len(json.dumps(figure.spec)) for figure in result.figures.values()) < 1e6
+
+
+def test_the_chosen_k_is_never_below_k_min():
+    content = content_of(np.random.default_rng(0).poisson(50, (10, 4)))
+    assert run(content, ChooseK, method="poissonc", k_min=7, k_max=9).summary["k"] == 7
+    with pytest.raises(InputError, match=r"`k_min` is 8.*choose 7 or less"):
+        run(content, ChooseK, method="poissonc", k_min=8, k_max=9)

@@ -49,6 +49,11 @@ class ChosenK:
     curve: LikelihoodCurve
 
 
+def most_scored(n_rows: int) -> int:
+    """Return the last k of a curve. With nearly a cluster to each row, everything would fit."""
+    return (2 * n_rows + 2) // 3
+
+
 def likelihood_curve(
     data: Observations,
     rng: np.random.Generator,
@@ -59,7 +64,7 @@ def likelihood_curve(
     finest = max(k_max, FINEST_K)
     sample = search_sample(data, finest, rng)
     n_rows, n_columns = sample.matrix.shape
-    ks = np.arange(min(finest, (2 * n_rows + 2) // 3)) + 1
+    ks = np.arange(min(finest, most_scored(n_rows))) + 1
     shared = shared_log_likelihood(sample.matrix)
     scores = [
         (

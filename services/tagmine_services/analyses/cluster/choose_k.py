@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from tagmine_core.arrays import Floats
+from tagmine_core.clustering.automatic_k import most_scored
 from tagmine_core.clustering.base import Observations
 from tagmine_core.clustering.curves import USUAL_K_MAX, USUAL_RESTARTS, LikelihoodPasses, MeritFolds
 from tagmine_core.clustering.kmeans import KMeans
@@ -59,6 +60,9 @@ class ChooseK(ShardedAnalysis[ChooseKParams]):
         bound = f"it has to be below the number of {self.params.axis} to cluster ({n_rows:,})"
         rows.check_k("k_max", k_max, n_rows - 1, bound)
         rows.check_k("k_min", self.params.k_min, k_max, f"`k_max` is {k_max}")
+        if rows.are_counts:
+            bound = f"the likelihood cannot judge so many clusters of {n_rows:,} {self.params.axis}"
+            rows.check_k("k_min", self.params.k_min, most_scored(n_rows), bound)
         filled = {"method": rows.method_name, "k_max": k_max, "restarts": self.restarts}
         return self.params.model_copy(update=filled)
 

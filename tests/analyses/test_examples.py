@@ -41,3 +41,16 @@ def test_filled_in_parameters_repeat_the_result(bench, analysis):
 
 def test_the_reference_page_is_current():
     assert (ROOT / "docs/analyses.md").read_text() == reference_page(), "scripts/write-reference"
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "others"),
+    [
+        ("concepts", "share", {"threshold": "top"}),
+        ("rank_markers", "top_share", ANALYSES["rank_markers"].examples[0]),
+        ("tree", "knowledge_weight", {"gene_sets": "modules"}),
+    ],
+)
+def test_a_share_is_quoted_as_it_was_given(bench, name, parameter, others):
+    result = bench.run(ANALYSES[name], {**others, parameter: 0.005})
+    assert " 0.5% " in result.finding + result.methods

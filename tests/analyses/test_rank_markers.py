@@ -84,3 +84,10 @@ def test_flat_counts_share_no_pattern():
     result = run(content_of(np.full((20, 4), 7), ids=IDS[:20]), IDS[:3])
     assert result.summary["p_value"] == 1
     assert result.tables["candidates"]["score"].to_pylist() == [0] * 17
+
+
+def test_a_normalisation_that_falls_back_is_noted():
+    counts = np.random.default_rng(0).poisson(50, (40, 4)) * np.tile(1 - np.eye(4), (10, 1))
+    params = {"markers": IDS[:3], "normalization": "median_ratio", "random_lists": 19}
+    result = Workbench(content_of(counts, ids=IDS[:40])).run(RankMarkers, params)
+    assert "total counts are used" in result.notes[-1]

@@ -26,8 +26,8 @@ MOST_SAMPLES = 500
 CONCEPTS_WITH_RULES = 2_000
 CUTS = {
     "mid_range": "the middle of its range",
-    "max_minus": "its maximum less {share:.0%}",
-    "top": "all but its top {share:.0%} of samples",
+    "max_minus": "its maximum less {percent:g}%",
+    "top": "all but its top {percent:g}% of samples",
 }
 BECQUET = (
     "Becquet C et al. (2002). Strong-association-rule mining for large-scale gene-expression data "
@@ -95,13 +95,14 @@ class Concepts(Analysis[ConceptsParams]):
             "rules": self._rules(found[:CONCEPTS_WITH_RULES]),
             "features": self._features(high, found),
         }
+        cut = CUTS[params.threshold].format(percent=100 * (params.share or 0))
         return Result(
             summary={"n_concepts": len(found), "cut": search.is_cut},
             finding=_finding(found, is_cut=search.is_cut),
             methods=(
                 "A feature was called over-expressed in the samples in which it exceeded "
-                f"{CUTS[params.threshold].format(share=params.share)}. Formal concepts of at least "
-                f"{params.min_features} features and {params.min_samples} samples were listed."
+                f"{cut}. Formal concepts of at least {params.min_features} features and "
+                f"{params.min_samples} samples were listed."
             ),
             tables=tables,
             figures={"concepts": concepts_figure(found, data.conditions(None))} if found else {},

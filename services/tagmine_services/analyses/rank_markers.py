@@ -171,13 +171,15 @@ class RankMarkers(Analysis[RankMarkersParams]):
             "Markers that are not selected, or never change": markers.having("filtered"),
             "Markers that disagree with the rest": odd,
         }
-        return [f"{kind}: {listed(names)}." for kind, names in left_out.items() if names]
+        notes = [f"{kind}: {listed(names)}." for kind, names in left_out.items() if names]
+        return notes + self.data.normalization_notes(self.params.normalization)
 
     def _finding(self, summary: Mapping[str, Any], candidates: pa.Table) -> str:
         evidence = (
             f"{summary['recall']:.0%} of the {summary['n_found']} markers rank in the top "
-            f"{self.params.top_share:.0%} when held out, against {summary['random_recall']:.0%} "
-            f"in random lists of matching expression (p = {summary['p_value']:.2g})."
+            f"{100 * self.params.top_share:g}% when held out, against "
+            f"{summary['random_recall']:.0%} in random lists of matching expression "
+            f"(p = {summary['p_value']:.2g})."
         )
         if not summary["share_a_pattern"]:
             return f"These markers share no pattern, so do not rely on the ranking: {evidence}"

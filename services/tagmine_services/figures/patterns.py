@@ -89,6 +89,6 @@ def marker_ranks_figure(names: Sequence[str], ranks: Ints, n_ranked: int, share:
     return Figure(
         "How well the other markers find each marker",
         f"Each marker is left out in turn and ranked among {n_ranked:,} features. Those left of "
-        f"the line are in the top {share:.0%}; those far to the right are unlike the rest.",
+        f"the line are in the top {100 * share:g}%; those far to the right are unlike the rest.",
         {"layer": layers, "height": {"step": 14}},
     )

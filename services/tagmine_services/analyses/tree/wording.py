@@ -52,8 +52,8 @@ def methods(params: TreeParams, linkage: Linkage, cuts: Sequence[CutTree]) -> st
     ]
     if params.gene_sets:
         sentences.append(
-            f"Whether two features share a gene set made up {params.knowledge_weight:.0%} of their "
-            "distance (after Boratyn et al. 2007)."
+            f"Whether two features share a gene set made up {100 * params.knowledge_weight:g}% of "
+            "their distance (after Boratyn et al. 2007)."
         )
     if params.k:
         how = f"into {params.k:,} clusters"

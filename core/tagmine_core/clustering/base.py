@@ -103,9 +103,9 @@ class Method(ABC):
         return [self.fit(k, seed, starts, watch).labels for k, watch in steps(ks, progress)]
 
 
-def cluster_numbers(clustering: Clustering) -> Ints:
-    """Number the centres from 1, largest first, ties by their first row; 0 for an empty one."""
-    used, first_rows, sizes = np.unique(clustering.labels, return_index=True, return_counts=True)
-    numbers = np.zeros(len(clustering.centres), dtype=np.int64)
+def cluster_numbers(labels: Ints, k: int) -> Ints:
+    """Number the k clusters from 1, largest first, ties by their first row; 0 for an empty one."""
+    used, first_rows, sizes = np.unique(labels, return_index=True, return_counts=True)
+    numbers = np.zeros(k, dtype=np.int64)
     numbers[used[np.lexsort((first_rows, -sizes))]] = np.arange(1, len(used) + 1)
     return numbers

@@ -1,11 +1,11 @@
 """From the genes' features to their clusters: the sphere, the merging and a last polish."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
-from tagmine_core.clustering.base import Clustering, Observations, cluster_numbers
+from tagmine_core.clustering.base import Observations, cluster_numbers
 from tagmine_core.clustering.kmeans import KMeans
 from tagmine_core.clustering.profiles import cluster_means
 from tagmine_core.progress import Progress, between
@@ -65,13 +65,12 @@ def cluster_genes(
     k = _chosen_k(merging, settings)
     kmeans = KMeans(Observations(genes))
     if k > merging.n_groups:
-        fit = kmeans.fit(k, seed)
+        labels = kmeans.fit(k, seed).labels
     else:
         labels = merging.labels(k)
-        fit = Clustering(labels, cluster_means(genes, labels, k), np.nan)
         if settings.refine:
-            fit = replace(fit, labels=kmeans.assign(fit))
-    return GeneClusters(sphere, merging, cluster_numbers(fit)[fit.labels] - 1)
+            labels = kmeans.assign(cluster_means(genes, labels, k))
+    return GeneClusters(sphere, merging, cluster_numbers(labels, k)[labels] - 1)
 
 
 def _chosen_k(merging: Merging, settings: Settings) -> int:

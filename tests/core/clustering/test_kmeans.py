@@ -7,7 +7,7 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 from tagmine_core.clustering import transforms
-from tagmine_core.clustering.base import Clustering, Observations, cluster_numbers
+from tagmine_core.clustering.base import Observations, cluster_numbers
 from tagmine_core.clustering.geometries import ChiSquare, Deviance, PairwiseChiSquare
 from tagmine_core.clustering.kmeans import KMeans, PoissonC, PoissonL, TransChisq
 from tagmine_core.clustering.lloyd import Partitions
@@ -145,8 +145,7 @@ def test_no_cluster_is_empty_on_degenerate_tables(counts, k, method):
 
 
 def test_numbers_go_by_size_and_then_by_first_row():
-    fit = Clustering(np.array([3, 0, 2, 2, 2]), np.zeros((4, 1)), 0)
-    assert cluster_numbers(fit).tolist() == [3, 0, 1, 2]
+    assert cluster_numbers(np.array([3, 0, 2, 2, 2]), 4).tolist() == [3, 0, 1, 2]
 
 
 def test_support_is_high_only_for_real_groups():

@@ -35,7 +35,7 @@ class Outcome:
 
     @cached_property
     def numbers(self) -> Ints:
-        return cluster_numbers(self.fit)
+        return cluster_numbers(self.fit.labels, len(self.fit.centres))
 
     @cached_property
     def clusters(self) -> Ints:

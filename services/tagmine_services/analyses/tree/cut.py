@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tagmine_core.arrays import Ints
-from tagmine_core.clustering.base import Clustering, cluster_numbers
+from tagmine_core.clustering.base import cluster_numbers
 from tagmine_core.trees.tree import Tree
 from tagmine_services.datasets.space import Space, why_left_out
 
@@ -26,7 +26,7 @@ class CutTree:
     @cached_property
     def clusters(self) -> Ints:
         labels = self.tree.cut(self.k)
-        return cluster_numbers(Clustering(labels, np.empty((self.k, 0)), 0))[labels]
+        return cluster_numbers(labels, self.k)[labels]
 
     def assignments(self) -> pa.Table:
         space, tree = self.space, self.tree

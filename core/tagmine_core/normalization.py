@@ -157,6 +157,7 @@ def _central(values: Floats, trim: float) -> Mask:
 
 
 def _above_lowest(values: Floats, n: int) -> Mask:
+    """Mark all but the `n` lowest. Those that tie at the edge stay or go by their mean rank."""
     edge = np.partition(values, n)[n]
     above, from_edge = values > edge, values >= edge
     rank_of_edge = len(values) + (1 - np.count_nonzero(above) - np.count_nonzero(from_edge)) / 2

@@ -46,9 +46,11 @@ def predict(task: Task) -> Floats:
     A fold that holds out more of a class trains on less of it. Uncorrected, trees without a split
     would thus rank the folds backwards, and score an AUC as low as 0.43 on noise.
     """
-    pairs = [(tree.counts.take(tree.reached, axis=0), tree.counts[:1]) for tree in trees(task)]
-    leaves, roots = map(np.array, zip(*pairs, strict=True))
-    return log_shares(leaves * task.class_sizes / roots)
+    leaves, roots = [], []
+    for tree in trees(task):
+        leaves.append(tree.counts.take(tree.reached, axis=0))
+        roots.append(tree.counts[:1])
+    return log_shares(np.array(leaves) * task.class_sizes / np.array(roots))
 
 
 def trees(task: Task) -> Iterator[Tree]:
@@ -60,6 +62,7 @@ def trees(task: Task) -> Iterator[Tree]:
     order, ascending = np.argsort(columns, axis=1).astype(np.uint32), np.sort(columns, axis=1)
     asked = np.arange(len(task.queries), dtype=np.uint32)
     sizes = np.arange(len(task.train) + 1.0)
+    # n log2(n) for every number of rows, from which all entropies are put together.
     bits = np.asarray(xlogy(sizes, sizes) / math.log(2))
     for labelling in task.each_labelling():
         labels = labelling.astype(np.uint32)
@@ -94,6 +97,7 @@ def _grow(
         if n_left:
             column, cut = columns[attribute], start + n_left
             below, above = column[order[attribute, cut - 1]], column[order[attribute, cut]]
+            # The threshold is a training value: the highest that does not pass the cut's middle.
             middle = (below + above) / 2 + TOLERANCE
             for value in ascending[attribute]:
                 if value <= middle and value < above:
@@ -131,6 +135,7 @@ def _best_split(
         if gain >= TOLERANCE:
             gains[attribute], cuts[attribute] = gain, cut
             total, n_usable = total + gain, n_usable + 1
+    # Of the attributes that gain at least the average, take the one of highest gain ratio.
     best, best_cut, best_ratio = 0, 0, 0.0
     for attribute in range(len(columns)):
         cut = cuts[attribute]

@@ -23,9 +23,9 @@ def calibrated(scores: Floats, held_out: Floats, is_member: Mask) -> Floats:
         fitted = expit(design @ line)
         information = design.T * (fitted * (1 - fitted)) @ design
         line += np.linalg.lstsq(information, design.T @ (targets - fitted), rcond=1e-10)[0]
-    if line[1] <= 0:
+    intercept, slope = line
+    if slope <= 0:
         return np.full(len(scores), targets.mean())
     # Nothing is known of scores beyond those that were seen.
-    return np.asarray(
-        expit(line[0] + line[1] * (unknown.clip(known.min(), known.max()) - known.mean()))
-    )
+    within_range = unknown.clip(known.min(), known.max())
+    return np.asarray(expit(intercept + slope * (within_range - known.mean())))

@@ -25,7 +25,7 @@ from tagmine_core.classification.training import (
     Trainer,
 )
 from tagmine_core.errors import UnsuitableDataError
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, steps
 from tagmine_core.seeds import stream
 
 # With fewer labellings than this, shuffles would too often draw the true one again.
@@ -95,12 +95,13 @@ class CrossValidation:
     def run(self, rows: Rows, trial: Trial, units: range, progress: Progress) -> Floats:
         """Return the held-out evidence of `units`, end to end, for `arrange`."""
 
-        def splits(unit: int) -> Iterator[Split]:
-            done = unit - units.start
-            share = between(progress, done / len(units), (done + 1) / len(units))
-            return self._splits(trial, *divmod(unit % per_recipe, self.n_folds), share)
-
         per_recipe, parts = self.n_repeats * self.n_folds, []
+        shares = dict(steps(units, progress))
+
+        def splits(unit: int) -> Iterator[Split]:
+            repeat, fold = divmod(unit % per_recipe, self.n_folds)
+            return self._splits(trial, repeat, fold, shares[unit])
+
         for index, own in groupby(units, lambda unit: unit // per_recipe):
             trainer = Trainer(rows, self.recipes[index], np.bincount(self.labels), self.seed)
             parts.append(trainer.predict(split for unit in own for split in splits(unit)))
@@ -109,6 +110,7 @@ class CrossValidation:
     def arrange(self, trial: Trial, parts: Sequence[Floats]) -> Floats:
         """Put all units' evidence as recipes by repeats by labellings by rows by classes."""
         units = trial.folds + self.n_folds * np.arange(self.n_repeats)[:, None, None]
+        # A stable sort of 16-bit numbers is a radix sort, which takes linear time.
         order = np.argsort(units.ravel().astype(np.uint16), kind="stable")
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
@@ -158,7 +160,6 @@ class CrossValidation:
         held_out = trial.folds[repeat] == fold
         is_shared = (held_out == held_out[0]).all()
         batches = trial.labellings[None] if is_shared else trial.labellings[:, None]
-        for done, labellings in enumerate(batches):
-            train, queries = np.flatnonzero(~held_out[done]), np.flatnonzero(held_out[done])
-            share = between(progress, done / len(batches), (done + 1) / len(batches))
+        for index, (labellings, share) in enumerate(steps(list(batches), progress)):
+            train, queries = np.flatnonzero(~held_out[index]), np.flatnonzero(held_out[index])
             yield Split(train, labellings.take(train, axis=1), queries, share, (repeat, fold))

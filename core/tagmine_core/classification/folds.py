@@ -47,11 +47,13 @@ def shuffled_labels(labels: Ints, groups: Ints, strata: Ints, draws: Floats) -> 
     """
     sizes = np.bincount(groups)
     donors = np.empty((len(draws), len(sizes)), np.int64)
+    # A draw is under 1, so sorting by stratum plus draw shuffles within each stratum.
     donors[:, np.argsort(strata, kind="stable")] = np.argsort(strata + draws[:, 0, : len(sizes)])
     starts, by_group = np.cumsum(sizes) - sizes, np.argsort(groups, kind="stable")
     donors = donors[:, groups]
     if len(sizes) == len(groups):
         return labels[by_group][donors]
+    # Each row takes a random place in its group, and the label at that place in the donor.
     places = np.argsort(np.argsort(groups + draws[:, 1])) - starts[groups]
     return np.asarray(labels[by_group][starts[donors] + places % sizes[donors]])
 

@@ -163,6 +163,7 @@ def _curve_near_root(
         previous, scale = scale, max(LOWEST_SCALE, min(scale * math.exp(step), highest))
         if step and scale == previous:
             break
+        # Sums of the likeness (a) and of its square (b), times t to the power 0, 1 and 2.
         a0 = a1 = a2 = b0 = b1 = b2 = 0.0
         for i in range(len(values)):
             t = min(2 * scale * (abs(x - values[i]) - nearest), 40.0)

@@ -87,7 +87,8 @@ def _aligned_zeros(shape: tuple[int, ...]) -> Singles:
     """Start on a cache line, or every vector would straddle two."""
     size = int(np.prod(shape))
     spare = np.zeros(size + LANES, np.float32)
-    return spare[-spare.ctypes.data // spare.itemsize % LANES :][:size].reshape(shape)
+    n_skipped = -(spare.ctypes.data // spare.itemsize) % LANES
+    return spare[n_skipped : n_skipped + size].reshape(shape)
 
 
 @kernel

@@ -10,7 +10,7 @@ from tagmine_core.classification.classifiers import CLASSIFIERS, ClassifierName
 from tagmine_core.classification.resampling import Resampling, resample, resampled_sizes
 from tagmine_core.classification.scaling import standardized
 from tagmine_core.classification.task import Options, Task, memberships
-from tagmine_core.progress import Progress, between
+from tagmine_core.progress import Progress, steps
 from tagmine_core.seeds import stream
 
 FOLDS, PERMUTATIONS, TRAINING, INTERVALS = range(4)
@@ -82,7 +82,7 @@ class Trainer:
             train, queries = self.rows.counts[split.train], self.rows.counts[split.queries]
         sizes = resampled_sizes(self.class_sizes, recipe.resampling, recipe.ratio)
         batches = split.labellings[:, None] if recipe.prepares_by_label else split.labellings[None]
-        for done, labellings in enumerate(batches):
+        for labellings, share in steps(list(batches), split.progress):
             rng = stream(self.seed, TRAINING, *split.key)
             kept, rows, asked = np.arange(train.shape[1]), train, queries
             if z_scores is not None:
@@ -93,7 +93,6 @@ class Trainer:
                 rows, labels = resample(rows, labellings[0], recipe.resampling, recipe.ratio, rng)
                 labellings = labels[None]
             rows, asked = classifier.scaling(rows, asked)
-            share = between(split.progress, done / len(batches), (done + 1) / len(batches))
             yield kept, Task(rows, labellings, asked, sizes, rng, recipe.options, share)
 
 

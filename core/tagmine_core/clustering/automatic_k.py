@@ -20,7 +20,9 @@ from tagmine_core.progress import Progress, unreported
 
 N_PASSES = 4
 FINEST_K = 30
+# A cluster has to gain this many times what the finest ones do.
 SLOPE_FACTOR = 3
+# An elbow gains this many times more than any later k, of which there are `LEAST_RUN` or more.
 ELBOW_RATIO = 4.5
 LEAST_RUN = 3
 LEAST_BEND = 4
@@ -80,7 +82,7 @@ def likelihood_curve(
     if n_columns > 2:
         log_likelihood += np.log1p(np.outer(dispersion, sample.matrix.mean(axis=1))).sum(axis=1) / 2
     n_priced = max(n_rows, LEAST_PRICED_CELLS // n_columns)
-    bics = np.array([bic(log_likelihood[k - 1], k, n_priced, n_columns) for k in ks])
+    bics = np.array([bic(log_likelihood[k - 1], k, n_priced, n_columns) for k in ks.tolist()])
     _, last = _slopes(log_likelihood)
     price = max(_bic_price(log_likelihood, bics), SLOPE_FACTOR * last)
     score = price * ks + entropy - log_likelihood

@@ -17,6 +17,7 @@ ROUND_WIDTHS = (0.7, 0.5, 0.35)
 THRESHOLD_SHARE = 1 / 50
 """Of the error of a single node, the share that a node may keep for each unit of −ln(spread)."""
 SIDES = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
+OPPOSITE_SIDES = np.array([1, 0, 3, 2])
 
 
 class GrowingMap(PoissonHybrid):
@@ -76,7 +77,7 @@ def _passed_outwards(errors: Floats, neighbours: Ints, threshold: float) -> Floa
 def _grown(grid: Ints, centres: Floats, parent: int, neighbours: Ints) -> tuple[Ints, Floats]:
     """Add a node on each free side, continuing the trend from the parent's other side."""
     free = np.flatnonzero(neighbours[parent] < 0)
-    opposite = neighbours[parent, free ^ 1]
+    opposite = neighbours[parent, OPPOSITE_SIDES[free]]
     profiles = centres[parent] ** 2 / centres[np.where(opposite < 0, parent, opposite)]
     profiles /= profiles.sum(axis=1, keepdims=True)
     return np.vstack([grid, grid[parent] + SIDES[free]]), np.vstack([centres, profiles])

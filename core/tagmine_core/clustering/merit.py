@@ -36,9 +36,8 @@ def merits_without(
     fitted = range(ks.start, min(ks.stop, usable.sum()))
     labels = np.full((len(ks), len(usable)), -1)
     if fitted:
-        labels[: len(fitted), usable] = method(rest.rows(usable)).sweep(
-            fitted, seed, starts, progress
-        )
+        swept = method(rest.rows(usable)).sweep(fitted, seed, starts, progress)
+        labels[: len(fitted), usable] = swept
     return figures_of_merit(data, columns, labels, ks, by_deviance=method.models_counts)
 
 
@@ -62,9 +61,8 @@ def figures_of_merit(
                 else _deviances(cells, others[kept], labels, k)
             )
             present = np.maximum((~np.isnan(cells)).sum(axis=0), 1)
-            merits[index] = np.sqrt(
-                np.nansum(errors, axis=0) / present / (1 - k / len(labels))
-            ).sum()
+            mean_errors = np.nansum(errors, axis=0) / present
+            merits[index] = np.sqrt(mean_errors / (1 - k / len(labels))).sum()
     return merits
 
 

@@ -105,7 +105,8 @@ def _first_mixture(
     """
     n_first = k + min(k + FEWEST_SPARE_CLUSTERS, MOST_SPARE_CLUSTERS)
     sample = search_sample(data, n_first, rng)
-    (merged,) = deque(merged_down(sample, n_first, k, rng, between(progress, 0, 0.4)), 1)
+    descent = merged_down(sample, n_first, k, rng, between(progress, 0, 0.4))
+    merged = deque(descent, maxlen=1).pop()
     cut = Aitchison(data).fit(k, int(rng.integers(2**63)), progress=between(progress, 0.4, 0.6))
     starts = merged.improved, Mixture.of_labels(data.matrix, cut.labels, k)
     trials = [

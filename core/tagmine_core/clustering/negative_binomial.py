@@ -22,6 +22,7 @@ LEAST_LEVEL = np.float32(1e-6)
 LEAST_SHARE = 1e-15
 ONE = np.float32(1)
 # 2 atanh(s) / s as a polynomial in s**2, good to single precision for s up to 1/3.
+# The last divisor is 10 and not 11, which makes up for the terms that are left off.
 ATANH = tuple(np.float32(2 / power) for power in (1, 3, 5, 7, 9, 10))
 
 
@@ -58,9 +59,8 @@ class BlockFit:
         """Return clusters by rows, without the terms that are the same for every cluster."""
         found = np.empty_like(self.levels)
         found[:] = np.log(weights, dtype=np.float32)[:, None]
-        factors = self.profiles * self.dispersion, self.levels
-        logs = np.log(factors[0]), np.log(factors[1])
-        _add_log_likelihoods(self.counts, *factors, *logs, ONE / self.dispersion, found)
+        rates, levels, size = self.profiles * self.dispersion, self.levels, ONE / self.dispersion
+        _add_log_likelihoods(self.counts, rates, levels, np.log(rates), np.log(levels), size, found)
         return found
 
     def weighted_sums(self, posteriors: Singles) -> tuple[Floats, Singles]:

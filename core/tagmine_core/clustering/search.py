@@ -36,7 +36,8 @@ def searched(
     """Return the best partition found, of the points or of a sample that stands for them."""
     few = _sample(points, k, rng)
     rivals = Partitions.around(few, seeds(few, k, n_starts, rng, between(progress, 0, 0.2)))
-    for _ in tracked(range((n_starts - 1).bit_length()), between(progress, 0.2, 0.5)):
+    n_halvings = math.ceil(math.log2(n_starts))
+    for _ in tracked(range(n_halvings), between(progress, 0.2, 0.5)):
         rivals = rivals.settle(LAP).best((len(rivals) + 1) // 2)
     return _relocated(rivals.settle(3 * LAP, STILL), n_starts, rng, between(progress, 0.5, 1))
 

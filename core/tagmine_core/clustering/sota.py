@@ -53,6 +53,7 @@ class SelfOrganisingTree(Method):
             progress(len(leaves) / k)
         sizes = [len(rows) for rows in leaves]
         labels = np.repeat(np.arange(len(leaves)), sizes)[np.argsort(np.concatenate(leaves))]
+        # Read from last to first, the splits are merges of each new leaf into its parent.
         tree = Tree.of(np.array(parents), np.arange(len(parents), 0, -1), np.array(heights))
         centres = cluster_means(self.points, labels, len(leaves))
         return Clustering(labels, centres, float(np.dot(resources, sizes)), details=asdict(tree))

@@ -63,6 +63,7 @@ class Windows:
         """Average the `values` of `features` around each centre, with Gaussian weights."""
         crowding = np.bincount(self.nearest[features], minlength=N_WINDOWS)
         distance = np.abs(self.centres[:, None] - self.centres)
+        # For each pair of windows, the features that are no further from the first than the second.
         within = (distance[:, None, :] <= distance[:, :, None]) @ crowding
         enough = within >= min(LEAST_NEIGHBOURS, len(features))
         width = np.where(enough, distance, np.inf).min(axis=1, keepdims=True)

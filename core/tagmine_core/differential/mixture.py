@@ -30,8 +30,10 @@ def poisson_mixture(comparison: Comparison, progress: Progress) -> Outcome:
     n_libraries = len(sizes)
 
     def test_block(counts: Floats) -> tuple[Floats, Floats]:
-        probability, chosen, best = np.repeat([[0.0], [1.0], [np.inf]], counts.shape[1], axis=1)
-        gaining = np.arange(counts.shape[1])
+        n_features = counts.shape[1]
+        probability, chosen = np.zeros(n_features), np.ones(n_features)
+        best = np.full(n_features, np.inf)
+        gaining = np.arange(n_features)  # the features whose BIC fell with the last component
         for k in range(1, min(MOST_COMPONENTS, n_libraries // 2) + 1):
             mixture = fit_mixture(counts.take(gaining, axis=1), sizes, k)
             bic = (k - 0.5) * np.log(n_libraries) - mixture.log_likelihood
@@ -62,9 +64,8 @@ def fit_mixture(counts: Floats, sizes: Floats, k: int) -> Mixture:
         total = weights.sum(axis=0)
         weights /= total
         reached = (top + np.log(total)).sum(axis=0)
-        moving = (reached - likelihood[active] > TOLERANCE * len(sizes)) & (
-            round_number < MOST_ROUNDS
-        )
+        has_gained = reached - likelihood[active] > TOLERANCE * len(sizes)
+        moving = has_gained & (round_number < MOST_ROUNDS)
         likelihood[active] = reached
         posterior[..., active[~moving]] = weights[..., ~moving]
         if not moving.any():

@@ -113,9 +113,8 @@ def _weighted_share(counts: Floats, sizes: Floats) -> Floats:
     for _ in range(MOST_ROUNDS):
         share, squares = (weights * shares).sum(axis=0), weights**2
         concentration = squares.sum(axis=0)
-        variance = ((squares * shares**2).sum(axis=0) - concentration * share**2) / (
-            1 - concentration
-        )
+        scatter = (squares * shares**2).sum(axis=0) - concentration * share**2
+        variance = scatter / (1 - concentration)
         overdispersed = variance > binomial[1, active]
         estimates[:, active] = np.where(overdispersed, [share, variance], binomial[:, active])
 
@@ -128,8 +127,6 @@ def _weighted_share(counts: Floats, sizes: Floats) -> Floats:
         if not moving.any():
             break
         active = active[moving]
-        shares, weights = (
-            shares.compress(moving, axis=1),
-            (weights + change).compress(moving, axis=1),
-        )
+        shares = shares.compress(moving, axis=1)
+        weights = (weights + change).compress(moving, axis=1)
     return estimates

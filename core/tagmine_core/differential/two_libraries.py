@@ -65,6 +65,7 @@ def audic_claverie(comparison: Comparison, progress: Progress) -> Outcome:
 
 def bayes(comparison: Comparison, progress: Progress) -> Outcome:
     """Give the posterior probabilities of a rise and of a fall of at least `fold`."""
+    # The posterior is integrated by Gauss's rule over three ranges: a fall, no change and a rise.
     nodes, weights = np.polynomial.legendre.leggauss(48)
     limits = np.array([[-np.inf], [-np.log(comparison.fold)], [np.log(comparison.fold)], [np.inf]])
 
@@ -80,8 +81,12 @@ def bayes(comparison: Comparison, progress: Progress) -> Outcome:
         return tuple(masses / masses.sum(axis=0))
 
     fall, _, rise = _once_per_pair(test, comparison, progress)
-    details = {"probability": np.maximum(rise, fall), "probability_up": rise}
-    return Outcome(comparison.pooled_rates(), None, details | {"probability_down": fall})
+    details = {
+        "probability": np.maximum(rise, fall),
+        "probability_up": rise,
+        "probability_down": fall,
+    }
+    return Outcome(comparison.pooled_rates(), None, details)
 
 
 class _LogRatioPosterior:
@@ -111,7 +116,7 @@ def _once_per_pair(
 ) -> list[Floats]:
     """Test each distinct pair of counts once. A SAGE table has a few hundred."""
     counts, sizes = comparison.pooled()
-    # Hashing would be no quicker than this sort, which also fixes the order of random draws.
+    # As complex numbers, pairs are sorted in one go, which also fixes the order of random draws.
     pairs, of_feature = np.unique(counts[0] + 1j * counts[1], return_inverse=True)
     distinct = np.array([pairs.real, pairs.imag])
     found = in_blocks(lambda block: test(block, sizes[:, 0]), progress, distinct)

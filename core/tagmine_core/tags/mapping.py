@@ -29,7 +29,8 @@ class Sites:
 
     @classmethod
     def joined(cls, parts: Sequence["Sites"]) -> "Sites":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        by_field = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, by_field))
 
 
 def find_sites(
@@ -50,7 +51,8 @@ def find_sites(
     runs_off = room < length
     stops, lengths = ends[transcript[runs_off]], np.diff(ends, prepend=0)[transcript[runs_off]]
     tails = sliding_window_view(padded, POLY_A_LENGTH)[np.maximum(stops - POLY_A_LENGTH, 0)]
-    has_tail = polyadenylated | (tails == _A).all(axis=1) & (lengths >= POLY_A_LENGTH)
+    has_tail = polyadenylated | ((tails == _A).all(axis=1) & (lengths >= POLY_A_LENGTH))
+    # Past the end, a tag reads A if there is a tail, and otherwise 0, which is no base.
     beyond = np.arange(length) >= room[runs_off, None]
     letters[runs_off] = np.where(beyond, _A * has_tail[:, None], letters[runs_off])
     return Sites(transcript, rank, pack(letters), runs_off)

@@ -56,9 +56,10 @@ def find_period(
     of_strongest = _correlations(detrended.genes(strongest), lags, unreported)
     of_all = of_strongest + _correlations(detrended.genes(others), lags, progress)
     shifts = np.round(lags * step, 12)
-    curve = shifts, *_against_chance(of_all, by_chance)
+    correlations, thresholds = _against_chance(of_all, by_chance)
+    period = _sine_period(detrended) or _first_peak(shifts, correlations, thresholds)
     second = _first_peak(shifts, *_against_chance(of_strongest, by_chance))
-    return Periodicity(_sine_period(detrended) or _first_peak(*curve), second, *curve)
+    return Periodicity(period, second, shifts, correlations, thresholds)
 
 
 def _sine_period(series: Series) -> float | None:

@@ -143,4 +143,5 @@ class _Mixture:
 
 
 def _unit(vectors: Floats) -> Floats:
+    """Scale each row to length 1, without blowing up one that is only rounding error."""
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

@@ -21,6 +21,7 @@ Rate = Annotated[float, Field(ge=0, le=0.25)]
 Linker = Annotated[str, StringConstraints(pattern="^[ACGTacgt]{6,100}$", to_upper=True)]
 
 STATUSES = ["unchanged", "corrected", "linker", "not_a_tag"]
+UNCHANGED, CORRECTED, LINKER, NOT_A_TAG = range(4)
 DESCRIPTIONS = {
     "em": "Sequencing errors were corrected in each library by expectation-maximisation.",
     "screen": "Tags that errors in more abundant neighbours could explain were added to those.",
@@ -152,8 +153,8 @@ class CorrectTags(Analysis[CorrectTagsParams]):
     def _changes(self, corrected: Floats) -> pa.Table:
         before, after = self.data.totals, corrected.sum(axis=1)
         is_changed = np.abs(corrected - self.data.matrix).max(axis=1) > 1e-6
-        status = np.full(self.data.n_features, STATUSES.index("not_a_tag"))
-        status[self._tags.rows] = is_changed[self._tags.rows]
-        status[self._is_linker] = STATUSES.index("linker")
+        status = np.full(self.data.n_features, NOT_A_TAG)
+        status[self._tags.rows] = np.where(is_changed[self._tags.rows], CORRECTED, UNCHANGED)
+        status[self._is_linker] = LINKER
         counts = {"before": before, "after": after, "change": after - before}
         return self.data.table("features", counts | {"status": pa.array(STATUSES).take(status)})

@@ -105,23 +105,21 @@ class Project(Analysis[ProjectParams]):
         found = stress(rows[scored], points[scored])
 
         colourings, ids = self._colourings(), self.data.ids(params.axis).filter(self._kept)
-        columns = {f"x{number}": column for number, column in enumerate(points.T, start=1)}
-        columns |= {name: colouring.groups for name, colouring in colourings.items()}
-        reason = "all_zero" if self.data.kind == "counts" else "too_many_missing"
-        table = self.data.table(params.axis, columns, kept=self._kept, reason=reason)
         draw = partial(map_figure, title, ids.to_pylist(), points, axes, stream(self.seed, 2))
         figures = {"map": draw(colourings.get("label") or colourings.get("cluster"))}
         if len(colourings) == 2:
             figures["cluster_map"] = draw(colourings["cluster"])
-        is_pca = params.method == "pca"
+        summary = {"stress": found, "method": params.method, "n_mapped": len(rows)}
+        mapped = f"{len(rows):,} {params.axis} are mapped in {params.dimensions} dimensions"
+        if params.method == "pca":
+            summary["variance_explained"] = shares
+            mapped += f", which hold {sum(shares):.0%} of their variance"
         return Result(
-            summary={"stress": found, "method": params.method, "n_mapped": len(rows)}
-            | ({"variance_explained": shares} if is_pca else {}),
-            finding=f"{len(rows):,} {params.axis} are mapped in {params.dimensions} dimensions"
-            + (f", which hold {sum(shares):.0%} of their variance." if is_pca else ".")
-            + f" The stress is {found:.3f}, where 0 would mean that every distance is kept.",
+            summary=summary,
+            finding=f"{mapped}. The stress is {found:.3f}, where 0 would mean that every distance "
+            "is kept.",
             methods=self._methods(),
-            tables={"coordinates": table.rename_columns(["id", *table.column_names[1:]])},
+            tables={"coordinates": self._coordinates(points, colourings)},
             figures=figures,
             notes=self._notes(len(rows)),
             citations=[SAMMON],
@@ -161,6 +159,13 @@ class Project(Analysis[ProjectParams]):
             msg = f"The job in `clustering` did not cluster {axis}; change `axis` or the job."
             raise InputError(msg)
         return table["cluster"].take(pc.index_in(self.data.ids(axis), table[key].combine_chunks()))
+
+    def _coordinates(self, points: Floats, colourings: dict[str, Colouring]) -> pa.Table:
+        columns = {f"x{number}": column for number, column in enumerate(points.T, start=1)}
+        columns |= {name: colouring.groups for name, colouring in colourings.items()}
+        reason = "all_zero" if self.data.kind == "counts" else "too_many_missing"
+        table = self.data.table(self.params.axis, columns, kept=self._kept, reason=reason)
+        return table.rename_columns(["id", *table.column_names[1:]])
 
     def _methods(self) -> str:
         how = {

@@ -1,7 +1,7 @@
 """The `rules` analysis."""
 
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +40,14 @@ class RulesParams(RequestModel):
     """The least share of the covered features that have to be of the rule's class."""
 
 
+class _Labelled(NamedTuple):
+    classes: list[str]
+    labels: Ints
+    """Each labelled feature's place in `classes`."""
+    rows: Ints
+    """Its row in the file."""
+
+
 class AssociationRules(Analysis[RulesParams]):
     """Finds the combinations of your criteria that predict a class of features, by Apriori."""
 
@@ -60,7 +68,7 @@ class AssociationRules(Analysis[RulesParams]):
     )
 
     def check(self) -> RulesParams:
-        classes, _, _ = self._labelled
+        classes = self._labelled.classes
         if not 2 <= len(classes) <= MOST_CLASSES:
             msg = (
                 f"The column {self.params.label!r} has {len(classes):,} classes among the selected "
@@ -76,10 +84,12 @@ class AssociationRules(Analysis[RulesParams]):
         found = class_rules(self._meets(), labels, params.min_support, most, progress)
         table = self._table(found)
         n_significant = int(np.count_nonzero(table["q"].to_numpy() < SIGNIFICANCE))
-        notes = [
-            f"Only the {len(found.antecedents):,} shortest combinations were tried; raise "
-            "`min_support` or give fewer criteria to see them all."
-        ]
+        notes = []
+        if found.is_cut:
+            notes.append(
+                f"Only the {len(found.antecedents):,} shortest combinations were tried; raise "
+                "`min_support` or give fewer criteria to see them all."
+            )
         return Result(
             summary={"n_rules": len(table), "n_significant": n_significant, "cut": found.is_cut},
             finding=self._finding(table, n_significant),
@@ -92,25 +102,24 @@ class AssociationRules(Analysis[RulesParams]):
             ),
             tables={"rules": table},
             figures={"rules": rules_figure(table)} if len(table) else {},
-            notes=notes if found.is_cut else [],
+            notes=notes,
             citations=[AGRAWAL, FDR_PAPER],
         )
 
     @cached_property
-    def _labelled(self) -> tuple[list[str], Ints, Ints]:
-        """The classes, each labelled feature's class, and its row in the file."""
+    def _labelled(self) -> _Labelled:
         cells = np.array([cell or "" for cell in self.data.column("features", self.params.label)])
         classes, labels = np.unique(cells[cells != ""], return_inverse=True)
-        return classes.tolist(), labels, self.data.rows[cells != ""]
+        return _Labelled(classes.tolist(), labels, self.data.rows[cells != ""])
 
     def _meets(self) -> Mask:
-        dataset, (_, _, rows) = self.data.dataset, self._labelled
+        dataset, rows = self.data.dataset, self._labelled.rows
         criteria = self.params.criteria.values()
         return np.array([criterion.met(dataset, self.inputs.table)[rows] for criterion in criteria])
 
     def _table(self, found: Rules) -> pa.Table:
         """List the confident rules: the most significant first, then the shortest."""
-        names, (classes, _, _) = list(self.params.criteria), self._labelled
+        names, classes = list(self.params.criteria), self._labelled.classes
         p, q = found.significance()
         kept = np.argwhere((found.confidence >= self.params.min_confidence) & (found.correct > 0))
         rule, label = kept[np.argsort(p[*kept.T], kind="stable")].T

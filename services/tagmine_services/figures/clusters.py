@@ -1,5 +1,6 @@
 """Figures of a clustering: its profiles, its heat map, its labels and its number of clusters."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -59,7 +60,8 @@ def profile_figure(members: Members, profiles: Floats, sizes: Ints, columns: Col
     """Draw a panel for each cluster of `members`. `profiles` and `sizes` start at cluster 1."""
     n_panels = int(members.clusters.max())
     per_panel = min(LINES_PER_PANEL, MOST_LINE_POINTS // profiles[:n_panels].size)
-    lines = some_members(members.clusters * _typical(members, profiles), [per_panel] * n_panels)
+    of_typical = np.where(_typical(members, profiles), members.clusters, 0)
+    lines = some_members(of_typical, [per_panel] * n_panels)
     bands = np.array([_band(members.values[members.clusters == n + 1]) for n in range(n_panels)])
     names = np.array([f"Cluster {n + 1} ({size:,})" for n, size in enumerate(sizes[:n_panels])])
     places = range(len(columns.names)) if columns.times is None else columns.times.tolist()
@@ -119,7 +121,8 @@ def _panel(columns: Columns, measure: str, width: int) -> Spec:
         x = quantitative("time", columns.time_title, scale={"zero": False, "nice": False})
     y = quantitative("value", measure, scale={"zero": False}, axis={"tickCount": 4})
     member = nominal("member", "Member")
-    is_profile, is_member = ([{"filter": f"datum.member {test} null"}] for test in ("==", "!="))
+    is_profile = [{"filter": "datum.member == null"}]
+    is_member = [{"filter": "datum.member != null"}]
     layers = [
         {
             "transform": is_member,
@@ -175,11 +178,11 @@ def composition_figure(composition: pa.Table, label: str) -> Figure:
     totals = composition.group_by("label", use_threads=False).aggregate([("count", "sum")])
     commonest = totals.sort_by([("count_sum", "descending"), ("label", "ascending")])["label"]
     named = commonest[:MOST_LABELS].to_pylist()
-    counts: dict[tuple[int, str], int] = {}
+    counts = Counter[tuple[int, str]]()
     for row in composition.to_pylist():
         if row["cluster"] <= MOST_PANELS:
-            key = row["cluster"], row["label"] if row["label"] in named else "(other labels)"
-            counts[key] = counts.get(key, 0) + row["count"]
+            shown = row["label"] if row["label"] in named else "(other labels)"
+            counts[row["cluster"], shown] += row["count"]
     records = [{"cluster": key[0], "label": key[1], "count": n} for key, n in counts.items()]
     y = {"field": "cluster", "type": "ordinal", "title": "Cluster"}
     x = quantitative("count", "Labelled members", axis={"tickMinStep": 1})

@@ -14,6 +14,7 @@ from tagmine_services.results.result import Figure, Spec
 
 LEAST_PROBABILITY = 0.95
 N_LABELS = 10
+GRID_WIDTH, GRID_HEIGHT = 110, 70
 _VERDICTS = {
     "domain": ["higher", "lower", "not significant"],
     "range": [theme.ACCENT, theme.PRIMARY, theme.MUTED],
@@ -74,7 +75,8 @@ def figures(changes: Changes, groups: list[str]) -> dict[str, Figure]:
 
 def _points(changes: Changes, x: Spec, y: Spec, across: Floats, up: Floats) -> Spec:
     """Lay a fine grid over the plot, and draw the strongest feature of each cell."""
-    cells = np.round(_fraction(across) * 110) * 100 + np.round(_fraction(up) * 70)
+    column, row = np.round(_fraction(across) * GRID_WIDTH), np.round(_fraction(up) * GRID_HEIGHT)
+    cells = column * (GRID_HEIGHT + 1) + row
     _, first = np.unique(cells[changes.strongest_first].astype(np.uint16), return_index=True)
     name, q = nominal("name", "Feature"), quantitative("q", "q", format=".2~e")
     return {
@@ -84,7 +86,9 @@ def _points(changes: Changes, x: Spec, y: Spec, across: Floats, up: Floats) -> S
             "x": x,
             "y": y,
             "color": nominal("verdict", None, scale=_VERDICTS),
-            "tooltip": tooltip(name, x, y, *[q] * (changes.probability is None)),
+            "tooltip": tooltip(name, x, y, q)
+            if changes.probability is None
+            else tooltip(name, x, y),
         },
     }
 

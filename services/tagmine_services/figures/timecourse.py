@@ -1,5 +1,6 @@
 """The flat figures of a time course."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,13 +39,16 @@ class Profiles:
 
     def records(self, keys: Sequence[str]) -> list[Spec]:
         """Return a record for each experiment of the first groups, which `keys` name."""
-        every = -(-self.means.size // MOST_PROFILE_POINTS)
+        every = math.ceil(self.means.size / MOST_PROFILE_POINTS)
         cuts = np.cumsum([len(times) for times in self.times])[:-1]
         means, sds = (np.hsplit(_short(part), cuts) for part in (self.means, self.sds))
         return [
-            {"key": key, "size": int(self.sizes[group]), "experiment": name, "lane": lane}
-            | {"time": times[::every].tolist()}
-            | {
+            {
+                "key": key,
+                "size": int(self.sizes[group]),
+                "experiment": name,
+                "lane": lane,
+                "time": times[::every].tolist(),
                 "mean": means[lane][group, ::every].tolist(),
                 "sd": sds[lane][group, ::every].tolist(),
             }
@@ -159,10 +163,8 @@ def noise_figure(
         fates = np.where(kept[drawn], "kept", "dropped")
         records += inline(experiment=name, id=ids[drawn], fate=fates, **points)["values"]
     log = {"scale": {"type": "log", "nice": False}, "axis": {"grid": False, "tickCount": 3}}
-    signal, noise_axis = (
-        quantitative("signal", "Signal", **log),
-        quantitative("noise", "Noise", **log),
-    )
+    signal = quantitative("signal", "Signal", **log)
+    noise_axis = quantitative("noise", "Noise", **log)
     tips = tooltip(nominal("id", "Gene"), signal, noise_axis)
     layers: list[Spec] = [
         {

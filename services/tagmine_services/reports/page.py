@@ -108,20 +108,20 @@ def _settings(view: JobView, names: Mapping[str, str]) -> str:
         for key, value in settings.items()
         if value is not None
     }
-    return ", ".join(
-        f"{key} = {text[:LONGEST_SETTING]}{'…' * (len(text) > LONGEST_SETTING)}"
-        for key, text in texts.items()
-    )
+    return ", ".join(f"{key} = {_shortened(text)}" for key, text in texts.items())
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_SETTING else text[:LONGEST_SETTING] + "…"
 
 
 def _key_numbers(summary: Mapping[str, Any]) -> dict[str, str]:
-    return {
-        key.removeprefix("n_").replace("_", " "): short_number(value)
-        if isinstance(value, float)
-        else f"{value:,}"
-        for key, value in summary.items()
-        if type(value) in (int, float) and not key.endswith(MINOR_NUMBERS)
-    }
+    numbers = {}
+    for key, value in summary.items():
+        if type(value) in (int, float) and not key.endswith(MINOR_NUMBERS):
+            label = key.removeprefix("n_").replace("_", " ")
+            numbers[label] = short_number(value) if isinstance(value, float) else f"{value:,}"
+    return numbers
 
 
 def _packed(document: Any) -> str:

@@ -110,7 +110,9 @@ class ChooseK(ShardedAnalysis[ChooseKParams]):
     def _merits(self) -> dict[str, MeritFolds]:
         methods = {"fom": self.rows.method}
         if self.rows.are_counts:
-            methods = ({} if self.rows.method is KMeans else methods) | {"fom_euclidean": KMeans}
+            methods["fom_euclidean"] = KMeans
+            if self.rows.method is KMeans:
+                del methods["fom"]
         return {
             name: MeritFolds(method, self.ks, self.restarts, self.seed)
             for name, method in methods.items()
@@ -118,10 +120,9 @@ class ChooseK(ShardedAnalysis[ChooseKParams]):
 
     @cached_property
     def _curves(self) -> dict[str, MeritFolds | LikelihoodPasses]:
-        passes = (
-            {"likelihood": LikelihoodPasses(self.ks, self.seed)} if self.rows.are_counts else {}
-        )
-        return {**self._merits, **passes}
+        if not self.rows.are_counts:
+            return {**self._merits}
+        return {**self._merits, "likelihood": LikelihoodPasses(self.ks, self.seed)}
 
     @cached_property
     def _units(self) -> list[tuple[str, int]]:

@@ -74,9 +74,8 @@ class Cluster(ShardedAnalysis[ClusterParams]):
     def run_shard(self, units: range, progress: Progress) -> Part:
         if curve := self._curve:
             data = self.rows.observations
-            return {
-                "pieces": np.array([curve.piece(data, *step) for step in steps(units, progress)])
-            }
+            pieces = [curve.piece(data, index, watch) for index, watch in steps(units, progress)]
+            return {"pieces": np.array(pieces)}
         return _packed(self._best(self._given_k, [self._heats[unit] for unit in units], progress))
 
     def combine(self, parts: Sequence[Part], progress: Progress) -> Result:
@@ -89,9 +88,8 @@ class Cluster(ShardedAnalysis[ClusterParams]):
             fit = self._best(choice.k, self._heats, between(progress, 0, 0.6))
         else:
             choice, fit = None, min(map(_unpacked, parts), key=lambda fit: fit.objective)
-        return Outcome(self.rows, self.params, fit, choice, self.seed).result(
-            between(progress, 0.6, 1)
-        )
+        outcome = Outcome(self.rows, self.params, fit, choice, self.seed)
+        return outcome.result(between(progress, 0.6, 1))
 
     def labels(self, progress: Progress) -> Ints:
         """Fit at the given k, or as near as the rows allow. A row that is left out gets -1."""
@@ -112,18 +110,15 @@ class Cluster(ShardedAnalysis[ClusterParams]):
         n_rows = self.rows.shape[0]
         if self.rows.are_counts:
             return LikelihoodPasses(range(1, min(FINEST_K, n_rows) + 1), self.seed)
-        return MeritFolds(
-            KMeans, range(1, max(min(USUAL_K_MAX + 1, n_rows), 2)), USUAL_RESTARTS, self.seed
-        )
+        k_max = max(min(USUAL_K_MAX, n_rows - 1), 1)
+        return MeritFolds(KMeans, range(1, k_max + 1), USUAL_RESTARTS, self.seed)
 
     @cached_property
     def _heats(self) -> list[range]:
         """The starts, in the groups that run together."""
         method = self.rows.method
-        starts, size = (
-            range(self.params.restarts or method.default_restarts),
-            method.starts_together,
-        )
+        starts = range(self.params.restarts or method.default_restarts)
+        size = method.starts_together
         return [starts[first : first + size] for first in starts[::size]]
 
     def _best(self, k: int, heats: Sequence[range], progress: Progress) -> Clustering:

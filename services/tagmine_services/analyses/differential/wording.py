@@ -113,7 +113,8 @@ def methods(test: TestName, params: DifferentialParams, layout: Layout, *, has_p
 
 
 def citations(test: TestName, *, has_p: bool) -> list[str]:
-    return [_TESTS[test][1], *[FDR_PAPER] * has_p]
+    _, paper = _TESTS[test]
+    return [paper, FDR_PAPER] if has_p else [paper]
 
 
 def cautions(test: TestName, layout: Layout, outcome: Outcome, n_lopsided: int) -> Iterator[str]:

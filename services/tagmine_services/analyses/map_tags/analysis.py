@@ -21,6 +21,7 @@ GILCHRIST = (
     "Gilchrist MA, Qin H, Zaretzki R (2007). Modeling SAGE tag formation and its effects on data "
     "interpretation within a Bayesian framework. BMC Bioinformatics."
 )
+LEAST_MAPPED_SHARE = 0.25
 MOSTLY_UNMAPPED = (
     "Few counts found a gene; check the species and strand of the transcriptome, and the anchor."
 )
@@ -85,8 +86,8 @@ class MapTags(Analysis[MapTagsParams]):
             methods=methods,
             tables=tables,
             figures={"status": status_figure(totals, assignment.status, STATUSES)},
-            notes=assignment.tags.notes + [MOSTLY_UNMAPPED] * (share < 0.25),
-            citations=[GILCHRIST] * self.params.correct_bias,
+            notes=assignment.tags.notes + ([MOSTLY_UNMAPPED] if share < LEAST_MAPPED_SHARE else []),
+            citations=[GILCHRIST] if self.params.correct_bias else [],
             dataset=assignment.dataset(counts, methods, unmatched=self.params.keep_unmatched),
         )
 
@@ -111,8 +112,8 @@ class MapTags(Analysis[MapTagsParams]):
         return Assignment(self.data, tags, transcripts, matches)
 
     def _methods(self, length: int) -> str:
-        inexact = ", or failing that with one mismatch" * self.params.one_mismatch
-        unbiased = " and corrected for tag formation bias" * self.params.correct_bias
+        inexact = ", or failing that with one mismatch" if self.params.one_mismatch else ""
+        unbiased = " and corrected for tag formation bias" if self.params.correct_bias else ""
         return (
             f"Tags were matched to the {length} bases after each transcript's 3'-most "
             f"{self.params.anchor}, then after its other sites{inexact}. "

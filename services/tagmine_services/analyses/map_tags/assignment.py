@@ -89,7 +89,7 @@ class Assignment:
 
     def dataset(self, gene_counts: Floats, note: str, *, unmatched: bool) -> Content:
         """Return the genes, and after them the tags that belong to no one gene."""
-        rows = np.flatnonzero((self.status == AMBIGUOUS) | unmatched & (self.status == UNMATCHED))
+        rows = np.flatnonzero(self.status != UNIQUE if unmatched else self.status == AMBIGUOUS)
         genes = pa.table(
             {
                 "feature": self.transcripts.genes.take(self.genes_found),

@@ -13,6 +13,7 @@ from tagmine_core.tags.mapping import Sites, find_sites
 
 BATCH_TRANSCRIPTS = 2000
 STATUSES = ["tagged", "padded", "unknown_base", "truncated", "undetectable"]
+TAGGED, PADDED, UNKNOWN_BASE, TRUNCATED, UNDETECTABLE = range(5)
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,13 @@ class Transcripts:
     def table(self) -> pa.Table:
         """List each transcript's virtual tag, the one after its 3'-most site."""
         sites, last = self.sites, self.sites.rank == 1
-        codes, status = np.repeat([[-1], [STATUSES.index("undetectable")]], len(self.ids), axis=1)
+        codes, status = np.full(len(self.ids), -1), np.full(len(self.ids), UNDETECTABLE)
         codes[sites.transcript[last]] = sites.code[last]
-        status[sites.transcript[last]] = 2 * (sites.code[last] < 0) + sites.runs_off[last]
+        status[sites.transcript[last]] = np.where(
+            sites.runs_off[last],
+            np.where(sites.code[last] < 0, TRUNCATED, PADDED),
+            np.where(sites.code[last] < 0, UNKNOWN_BASE, TAGGED),
+        )
         return pa.table(
             {
                 "transcript": self.ids,

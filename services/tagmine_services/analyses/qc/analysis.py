@@ -61,6 +61,7 @@ class Qc(Analysis[QcParams]):
         if variation:
             figures["dispersion"] = dispersion_figure(variation)
         outliers = libraries.filter(libraries["outlier"])["sample"].to_pylist()
+        papers = normalization_papers(self.params.normalization) if inspection.is_counts else []
         return Result(
             summary={"outliers": outliers, "dispersion": dispersion},
             finding=wording.finding(inspection, dispersion),
@@ -68,9 +69,7 @@ class Qc(Analysis[QcParams]):
             tables={"libraries": libraries, "correlations": inspection.correlations()},
             figures=figures,
             notes=wording.notes(inspection),
-            citations=normalization_papers(self.params.normalization)
-            if inspection.is_counts
-            else [],
+            citations=papers,
         )
 
     def _inspection(self) -> Inspection:

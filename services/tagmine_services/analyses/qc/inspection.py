@@ -107,16 +107,13 @@ class Inspection:
         if self.conditions:
             columns["condition"] = np.array(self.conditions.names, dtype=object)[self.groups]
             columns["replicate_correlation"] = 1 - likeness.to_replicates
-        return self.data.table(
-            "samples",
-            columns
-            | {
-                "nearest": pa.array(names[likeness.nearest], mask=np.isnan(likeness.to_nearest)),
-                "nearest_correlation": 1 - likeness.to_nearest,
-                "outlier": [problem is not None for problem in self.problems],
-                "problem": pa.array(self.problems, pa.string()),
-            },
-        )
+        columns |= {
+            "nearest": pa.array(names[likeness.nearest], mask=np.isnan(likeness.to_nearest)),
+            "nearest_correlation": 1 - likeness.to_nearest,
+            "outlier": [problem is not None for problem in self.problems],
+            "problem": pa.array(self.problems, pa.string()),
+        }
+        return self.data.table("samples", columns)
 
     def correlations(self) -> pa.Table:
         """One row for each pair of samples."""

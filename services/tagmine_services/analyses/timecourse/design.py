@@ -64,8 +64,10 @@ class Design:
                 raise InputError(msg, column=column)
         if len(points) == data.n_samples:
             labels = [data.sample_names[row] for row in first]
+        elif columns:
+            labels = [f"{names[of_sample[row]]}, {texts[row]}" for row in first]
         else:
-            labels = [f"{names[of_sample[row]]}, " * bool(columns) + texts[row] for row in first]
+            labels = [texts[row] for row in first]
         in_minutes = as_times([*texts, "1"]) is None  # only bare numbers share an axis with 1
         return cls(column, columns, in_minutes, names, by_experiment, point_of_sample, labels)
 
@@ -123,16 +125,17 @@ def _times(texts: list[str], column: str) -> Floats:
 
 def _time_column(data: Selection) -> str:
     """Find the column that is named as times are, or else that holds durations or dates."""
-    names, *others = data.dataset.samples.column_names
+    sample_column, *others = data.dataset.samples.column_names
     named, spelt = [], []
-    for column in [*others, names]:
+    for column in [*others, sample_column]:
         texts = [text or "" for text in data.column("samples", column)]
         if len(set(texts)) >= FEWEST_TIMES and as_times(texts) is not None:
             if TIME_NAME.fullmatch(column.lower().replace("_", " ")):
                 named.append(column)
-            elif as_numbers(texts) is None or column == names:
+            elif as_numbers(texts) is None or column == sample_column:
                 spelt.append(column)
-    if found := sorted(named, key=lambda column: not column.lower().startswith("time")) + spelt:
+    named.sort(key=lambda column: not column.lower().startswith("time"))
+    if found := named + spelt:
         return str(found[0])
     msg = (
         f"No sample column is recognised as times (the dataset has {listed(others)}); "

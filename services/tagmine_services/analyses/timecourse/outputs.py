@@ -35,11 +35,8 @@ def summary(outcome: Outcome) -> dict[str, Any]:
 
 
 def tables(outcome: Outcome, data: Selection) -> dict[str, pa.Table]:
-    sphere, profiles, screening = (
-        outcome.clusters.sphere,
-        outcome.cluster_profiles,
-        outcome.screening,
-    )
+    sphere, profiles = outcome.clusters.sphere, outcome.cluster_profiles
+    screening = outcome.screening
 
     def of_kept(**columns: Any) -> pa.Table:
         return data.table("features", columns, kept=screening.kept, reason=screening.reasons)
@@ -82,24 +79,19 @@ def figures(outcome: Outcome, data: Selection, rng: np.random.Generator) -> dict
 
 
 def _experiments(experiments: Sequence[Experiment]) -> pa.Table:
-    numbers = [
-        {
-            "period": each.period,
-            "estimated_period": each.estimate.period,
-            "period_of_strongest": each.estimate.strongest_period,
-        }
-        | {
-            f"noise_{field.name}": getattr(each.moments, field.name, None)
-            for field in fields(Moments)
-        }
-        for each in experiments
-    ]
+    numbers = {
+        "period": [each.period for each in experiments],
+        "estimated_period": [each.estimate.period for each in experiments],
+        "period_of_strongest": [each.estimate.strongest_period for each in experiments],
+    }
+    for moment in (field.name for field in fields(Moments)):
+        numbers[f"noise_{moment}"] = [getattr(each.moments, moment, None) for each in experiments]
     return pa.table(
         {
             "experiment": [each.name for each in experiments],
             "n_times": [len(each.series.times) for each in experiments],
         }
-        | {name: pa.array([row[name] for row in numbers], pa.float64()) for name in numbers[0]}
+        | {name: pa.array(column, pa.float64()) for name, column in numbers.items()}
     )
 
 

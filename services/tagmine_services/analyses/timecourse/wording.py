@@ -63,18 +63,15 @@ def methods(outcome: Outcome, kind: Kind) -> str:
 
 def notes(outcome: Outcome) -> list[str]:
     is_named = bool(outcome.design.experiment_columns)
-    periods = [note for each in outcome.experiments if (note := _period_note(each, named=is_named))]
     n_samples, n_points = len(outcome.design.point_of_sample), len(outcome.design.point_names)
-    averaged = (
-        f"The {n_samples} samples were averaged into {n_points} time points. "
-        "If some are not replicates, tell them apart with `experiment`."
-    )
-    return (
-        [averaged] * (n_samples > n_points)
-        + periods
-        + _filter_notes(outcome)
-        + _cluster_notes(outcome)
-    )
+    found = []
+    if n_samples > n_points:
+        found.append(
+            f"The {n_samples} samples were averaged into {n_points} time points. "
+            "If some are not replicates, tell them apart with `experiment`."
+        )
+    found += [note for each in outcome.experiments if (note := _period_note(each, named=is_named))]
+    return found + _filter_notes(outcome) + _cluster_notes(outcome)
 
 
 def _period_note(experiment: Experiment, *, named: bool) -> str | None:

@@ -50,7 +50,7 @@ class HierarchicalClustering(Analysis[TreeParams]):
         if params.k and params.k > (n := int(spaces[0].kept.sum())):
             msg = f"`k` is {params.k:,}, but only {n:,} {spaces[0].axis} have data; ask for fewer."
             raise InputError(msg)
-        _ = self._membership
+        _ = self._membership  # which refuses gene sets that do not fit the data
         filled = {"distance": self._distance, "linkage": self._linkage}
         if len({space.transform for space in spaces}) == 1:
             return params.model_copy(update=filled | {"transform": spaces[0].transform})

@@ -54,7 +54,7 @@ class Validate(ShardedAnalysis[ValidateParams]):
             raise InputError(msg)
         if trial.condition:
             trial.data.conditions(trial.condition)
-        _ = trial.membership, trial.classes
+        _ = trial.membership, trial.classes  # each refuses what does not fit the data
         space = trial.space
         filled = {key: getattr(space, key) for key in ("distance", "transform", "normalization")}
         return self.params.model_copy(update=filled | {"condition": trial.condition})

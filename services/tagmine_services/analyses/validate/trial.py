@@ -62,9 +62,8 @@ class Trial:
 
     def _space_of(self, data: Selection) -> Space:
         distance, transform = self.params.distance, self.params.transform
-        own = self._common("distance"), self._common("transform")
-        if distance is None and transform is None and own[0] and self._all_trees:
-            distance, transform = own
+        if distance is None and transform is None and self._all_trees and self._common("distance"):
+            distance, transform = self._common("distance"), self._common("transform")
         as_counts = data.kind == "counts" and transform is None
         usual: DistanceName = "aitchison" if as_counts else "euclidean"
         normalization = self.params.normalization or self._common("normalization") or "tmm"
@@ -119,8 +118,10 @@ class Trial:
         """Rows by gene sets, or else by the label's classes."""
         from scipy.sparse import csr_array
 
-        if self.membership or self.classes is None:
-            return self.membership.matrix if self.membership else None
+        if self.membership:
+            return self.membership.matrix
+        if self.classes is None:
+            return None
         rows = np.flatnonzero(self.classes >= 0)
         shape = len(self.classes), max(self.classes.max(), 0) + 1
         return csr_array((np.ones(len(rows), dtype=bool), (rows, self.classes[rows])), shape=shape)

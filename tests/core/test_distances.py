@@ -81,7 +81,7 @@ def test_a_shared_class_shortens_a_distance():
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_euclidean_distances_keep_their_digits_between_close_rows_far_from_the_rest(offset):
     rng = np.random.default_rng(0)
-    points = offset + np.repeat(rng.normal(0, 1e4, (30, 5)), 10, axis=0)
-    points[::2] += rng.normal(0, 1e-3, (150, 5))
+    points = offset + np.repeat(rng.normal(0, 1e4, (120, 5)), 10, axis=0)
+    points[::2] += rng.normal(0, 1e-3, (600, 5))
     found, expected = euclidean(points).square(), cdist(points, points)
     assert np.allclose(found, expected, rtol=1e-10, atol=0)

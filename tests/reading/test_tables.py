@@ -135,6 +135,11 @@ def test_what_only_a_program_calls_a_number_is_refused_far_down_too(first, cell)
     assert faults(table, kind="values") == [(202, "a")]
 
 
+def test_a_missing_value_may_be_padded():
+    table = read("gene,a,b / G1,  0.50,   NaN / G2, -1.25,  2.00")
+    assert table.matrix["b"].to_pylist() == [None, 2]
+
+
 def test_a_short_row_far_down_is_not_taken_for_a_missing_value():
     table = "gene,a,b\n" + "".join(f"G{n},0.5,NA\n" for n in range(200))
     assert read(table + "last,1,2", kind="values").matrix["b"].null_count == 200

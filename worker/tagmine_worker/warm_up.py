@@ -10,8 +10,11 @@ import platformdirs
 import pyarrow as pa
 
 import tagmine_core
+from tagmine_core.distances import EXACT_UP_TO
 from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.analyses.warming import example_bench, run_examples
+from tagmine_services.analyses.workbench import Workbench
+from tagmine_services.datasets.simulated import simulated_counts
 from tagmine_services.results.packing import versions
 from tagmine_worker.processes import start_child
 
@@ -33,6 +36,8 @@ def compile_kernels() -> None:
     bench = example_bench()
     for analysis in ANALYSES.values():
         list(run_examples(bench, analysis))
+    # Only a table larger than the example's reaches the kernels of large trees.
+    Workbench(simulated_counts(2 * EXACT_UP_TO)).run(ANALYSES["tree"], {"distance": "euclidean"})
     _marker().parent.mkdir(parents=True, exist_ok=True)
     _marker().touch()
     log.info("Every kernel is compiled")

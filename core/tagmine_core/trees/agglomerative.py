@@ -9,15 +9,13 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from tagmine_core.arrays import Floats, Ints
-from tagmine_core.distances import Distances
+from tagmine_core.distances import EXACT_UP_TO, Distances
 from tagmine_core.jit import fast_kernel
 from tagmine_core.progress import Progress, between, unreported
 from tagmine_core.trees.tree import Tree
 
 Rule = Literal["single", "average", "complete", "ward"]
 _SINGLE, _AVERAGE, _COMPLETE, _WARD = range(4)
-SCIPY_UP_TO = 200
-"""So that a small tree breaks its ties as SciPy does."""
 SQUARE_UP_TO = 2_500
 _UNSEEN, _GONE = -1, -2
 _STRETCH = 64
@@ -42,7 +40,7 @@ class _State(NamedTuple):
 
 def agglomerate(distances: Distances, rule: Rule, progress: Progress = unreported) -> Tree:
     """Merge the closest two groups until one is left. Ward's heights are R's ``ward.D2``."""
-    if distances.n > SCIPY_UP_TO:
+    if distances.n > EXACT_UP_TO:  # a smaller tree is SciPy's, even in how it breaks ties
         return chained(distances, rule, progress)
     from scipy.cluster.hierarchy import linkage
     from scipy.spatial.distance import squareform

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tagmine_core.arrays import Ints, Mask
-from tagmine_services.datasets.numbers import MISSING
 from tagmine_services.datasets.text import characters
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.grid import DEFUSED, Grid
 from tagmine_services.reading.pieces import pieces
+from tagmine_services.reading.plain_rows import Numbers, Typing, names_of
 from tagmine_services.reading.source import require_within
 
 THREADS = 2
@@ -33,19 +33,11 @@ class Block(NamedTuple):
     lines: Ints
     cells: pa.Table
     """Each column is named by its place in the file."""
+    numbers: Numbers | None = None
+    """Those of a `Typing`, if it suited the block. Their columns are then not among the cells."""
 
     def select(self, columns: Iterable[int]) -> pa.Table:
-        return self.cells.select(list(map(str, columns)))
-
-
-class Typing(NamedTuple):
-    """How pyarrow may read the numbers itself, in a block that has nothing but plain rows."""
-
-    numbers: Sequence[int]
-    text: Sequence[int]
-    """The other columns that are wanted."""
-    decimal_point: str | None
-    """None for whole numbers."""
+        return self.cells.select(names_of(columns))
 
 
 class _Parsed(NamedTuple):
@@ -110,10 +102,12 @@ class Body:
             yield from (future.result() for future in waiting)
 
     def _parse(self, line: int, piece: bytes, typing: Typing | None) -> _Parsed:
-        if typing and not _may_be_hexadecimal(piece):
+        if typing and typing.suits(piece):
             with suppress(pa.ArrowInvalid):
-                if not (parsed := self._parse_as(line, piece, typing)).odd.any():
-                    return parsed
+                block, odd, _ = self._parse_as(line, piece, typing)
+                numbers = None if odd.any() or not len(odd) else typing.matrix(block.cells)
+                if numbers is not None:
+                    return _Parsed(Block(block.lines, block.select(typing.text), numbers), odd, [])
         return self._parse_as(line, piece, None)
 
     def _parse_as(self, line: int, piece: bytes, typing: Typing | None) -> _Parsed:
@@ -129,7 +123,10 @@ class Body:
                 too_long.append((line + row.number - 1, first, row.actual_columns))
             return "skip"
 
-        names = list(map(str, range(self._n_columns)))
+        names = names_of(range(self._n_columns))
+        conversion = pa.csv.ConvertOptions(default_column_type=pa.string())
+        if typing:
+            conversion = typing.conversion([0, *range(self.width, self._n_columns)])
         cells = pa.csv.read_csv(
             pa.BufferReader(piece),
             pa.csv.ReadOptions(column_names=names, block_size=len(piece) + 1, use_threads=False),
@@ -140,21 +137,11 @@ class Body:
                 pad_short_rows=not typing,
                 invalid_row_handler=skip,
             ),
-            self._conversion(typing),
+            conversion,
         )
         odd = _is_comment_or_blank(cells.column(0)) | self._is_ragged(cells, is_padded=not typing)
         lines = line + np.delete(np.arange(cells.num_rows + len(skipped)), skipped)
         return _Parsed(Block(lines, cells), odd, too_long)
-
-    def _conversion(self, typing: Typing | None) -> pa.csv.ConvertOptions:
-        options = pa.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False)
-        if typing:
-            wanted = {0, *typing.numbers, *typing.text, *range(self.width, self._n_columns)}
-            options.include_columns = list(map(str, sorted(wanted)))
-            number = pa.float64() if typing.decimal_point else pa.int32()
-            options.column_types = dict.fromkeys(map(str, typing.numbers), number)
-            options.decimal_point, options.null_values = typing.decimal_point or ".", MISSING
-        return options
 
     def _is_ragged(self, cells: pa.Table, *, is_padded: bool) -> Mask:
         ragged = np.zeros(cells.num_rows, dtype=bool)
@@ -166,7 +153,7 @@ class Body:
 
     def _data_in(self, block: Block, odd: Mask, faults: Faults) -> Block:
         """Look at the `odd` rows in full, and leave out those that are not data."""
-        lines, cells = block
+        lines, cells = block.lines, block.cells
         odd_cells = cells.filter(odd)
         ragged = self._is_ragged(odd_cells, is_padded=True)
         # No text holds a NUL, so it can part the cells. Those that a short row lacks are null.
@@ -186,11 +173,6 @@ class Body:
         row = f"the row {quoted(first)}"
         cells = "1 cell" if n_cells == 1 else f"{n_cells} cells"
         return f"{row} has {cells} for {self.width} columns; give it one for each"
-
-
-def _may_be_hexadecimal(piece: bytes) -> bool:
-    """pyarrow would read 0x1F as 31. One letter is much quicker to look for than two."""
-    return any(x in piece and b"0" + x in piece for x in (b"x", b"X"))
 
 
 def _is_comment_or_blank(cells: pa.ChunkedArray) -> Mask:

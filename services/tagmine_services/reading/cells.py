@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +13,10 @@ from numpy.typing import NDArray
 from tagmine_core.arrays import Ints
 from tagmine_services.datasets.numbers import MISSING, PATTERNS, SIGNS, DecimalMark, numbers_in
 from tagmine_services.datasets.text import characters
-from tagmine_services.reading.body import Block, Body, Typing
+from tagmine_services.reading.body import Block, Body
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
+from tagmine_services.reading.plain_rows import LARGEST, Numbers, Typing
 
-Numbers = NDArray[Any]
-"""Whole numbers as int32, which halves the memory, or else floats with NaN for empty cells."""
-
-_LARGEST = 1e100  # its square is still a float
 _ENOUGH_TO_TELL = 5
 _CELLS_AT_A_GLANCE = 10_000
 _FIRST_FEW = 100
@@ -51,19 +47,14 @@ class NumberReader:
 
     def read(self, block: Block) -> Numbers:
         """Return the block's numbers, one row per column of the file. A faulty cell gives 0."""
-        with suppress(pa.ArrowTypeError):  # raised for text and for missing values
-            [batch] = block.select(self.columns).combine_chunks().to_batches()
-            numbers = np.asarray(batch.to_tensor(row_major=False)).T
-            if numbers.dtype == np.int32 or -_LARGEST < numbers.min() <= numbers.max() < _LARGEST:
-                return narrowed(numbers)
-        cells = floats = self._cells(block)
-        if cells.type == pa.string():
-            floats = self._floats(cells := _filled(cells))
+        if block.numbers is not None:
+            return narrowed(block.numbers)
+        cells = _filled(self._cells(block))
         shape = (len(self.columns), len(block.lines))
-        numbers = np.array(floats, dtype=float).reshape(shape)
-        faulty = ~(np.abs(numbers) < _LARGEST) & np.array(cells.is_valid()).reshape(shape)
+        numbers = np.array(self._floats(cells)).reshape(shape)
+        faulty = ~(np.abs(numbers) < LARGEST) & np.array(cells.is_valid()).reshape(shape)
         for row, column in first_cells(faulty):
-            cell = quoted(str(cells[column * shape[1] + row].as_py()))
+            cell = quoted(cells[column * shape[1] + row].as_py())
             problem = f"{cell} is not a number; correct it, or name the column in `annotation`"
             self.faults.add(block.lines[row], problem, self.names[self.columns[column]])
         numbers[faulty] = 0

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 
 from tagmine_core.arrays import Ints, Mask
 from tagmine_services.errors import InputError, listed
-from tagmine_services.reading.cells import Numbers, narrowed
+from tagmine_services.reading.cells import narrowed
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.header import plain
 from tagmine_services.reading.layouts import STRANDS, SUMMARY_ROWS
 from tagmine_services.reading.options import Strand
+from tagmine_services.reading.plain_rows import Numbers
 from tagmine_services.reading.sheet_files import repeated
 
 _TOTAL = re.compile(

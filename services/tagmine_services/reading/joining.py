@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tagmine_services.errors import InputError, listed
-from tagmine_services.reading.cells import Numbers
 from tagmine_services.reading.layouts import sample_names_of
 from tagmine_services.reading.options import ReadOptions
+from tagmine_services.reading.plain_rows import Numbers
 from tagmine_services.reading.table import Table, require_size
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from tagmine_services.datasets.dataset import Kind
 from tagmine_services.errors import InputError
-from tagmine_services.reading.cells import Numbers, first_cells, narrowed
+from tagmine_services.reading.cells import first_cells, narrowed
 from tagmine_services.reading.columns import Columns
 from tagmine_services.reading.frame import Frame
 from tagmine_services.reading.layouts import ABUNDANCE
+from tagmine_services.reading.plain_rows import Numbers
 
 _LARGEST_COUNT = 2.0**53
 _LARGEST_LOG = 25  # log2 of 30 million

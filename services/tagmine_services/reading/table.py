@@ -11,7 +11,7 @@ from tagmine_services.datasets.dataset import Kind
 from tagmine_services.datasets.numbers import numbers_in
 from tagmine_services.errors import InputError, listed
 from tagmine_services.reading.body import SPARE_LINES, Body
-from tagmine_services.reading.cells import NumberReader, Numbers
+from tagmine_services.reading.cells import NumberReader
 from tagmine_services.reading.columns import Columns
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.frame import Frame
@@ -20,6 +20,7 @@ from tagmine_services.reading.header import Shape, plain
 from tagmine_services.reading.kinds import settle_kind
 from tagmine_services.reading.layouts import STAR, TAG, UNNAMED_SAMPLE, sample_names_of
 from tagmine_services.reading.options import ReadOptions
+from tagmine_services.reading.plain_rows import Numbers
 from tagmine_services.reading.preambles import geo_annotation, geo_sample_name, refuse_wrong_file
 from tagmine_services.reading.sheets import sheet_of
 from tagmine_services.reading.source import Source, require_within

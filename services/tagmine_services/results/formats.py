@@ -18,7 +18,7 @@ from tagmine_services.errors import InputError
 
 Extension = Literal["json", "csv", "tsv", "parquet", "xlsx"]
 
-CELLS_PER_PIECE = 100_000
+CELLS_PER_PIECE, FEWEST_ROWS_PER_PIECE = 100_000, 250
 WORKBOOK_ROWS, WORKBOOK_COLUMNS, WORKBOOK_CELLS = 1_048_575, 16_384, 10_000_000
 
 _FORMULA = r"^(\s*[=+\-@].|[\t\r])"
@@ -38,6 +38,7 @@ def _json(table: pa.Table) -> Iterator[bytes]:
 
 
 def _json_cells(column: pa.ChunkedArray) -> pa.Array:
+    """Return each cell as JSON. No table has lists in its cells."""
     if pa.types.is_integer(column.type):
         return column.combine_chunks().cast(pa.string()).fill_null("null")
     one_a_line = to_json(column.to_pylist(), indent=0)[2:-2]
@@ -80,7 +81,7 @@ def _delimited(table: pa.Table, delimiter: str) -> Iterator[bytes]:
 
 def _parquet(table: pa.Table) -> Iterator[bytes]:
     sink = io.BytesIO()
-    pq.write_table(table, sink, compression="zstd", use_dictionary=False)
+    pq.write_table(table, sink, compression="zstd")
     return iter([sink.getvalue()])
 
 
@@ -116,7 +117,7 @@ def _rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
 
 
 def _pieces(table: pa.Table) -> Iterator[pa.Table]:
-    rows = max(1, CELLS_PER_PIECE // table.num_columns)
+    rows = max(FEWEST_ROWS_PER_PIECE, CELLS_PER_PIECE // table.num_columns)
     return (table.slice(start, rows) for start in range(0, table.num_rows, rows))
 
 

@@ -18,11 +18,7 @@ TableName = Literal["matrix", "samples", "features"]
 
 def packed(project: str, content: Content, name: str, **origin: str) -> Packed:
     """Encode a dataset. The `origin` of one that a job made is its `parent` and its `job`."""
-    tables = {
-        "matrix": _tightened(content.matrix),
-        "features": content.features,
-        "samples": content.samples,
-    }
+    tables = {"matrix": content.matrix, "features": content.features, "samples": content.samples}
     with ThreadPoolExecutor(1) as thread:
         encoded = thread.map(blobs.packed_table, tables.values())
         total = math.fsum(Dataset.of(content).library_sizes.values())
@@ -42,13 +38,6 @@ def packed(project: str, content: Content, name: str, **origin: str) -> Packed:
         notes=content.notes,
         **origin,
     )
-
-
-def _tightened(matrix: pa.Table) -> pa.Table:
-    """Declare which columns have no gaps, since Parquet packs those a fifth faster."""
-    fields = zip(matrix.schema, matrix.columns, strict=True)
-    schema = pa.schema(field.with_nullable(column.null_count > 0) for field, column in fields)
-    return pa.Table.from_arrays(matrix.columns, schema=schema)
 
 
 @lru_cache(maxsize=2)

@@ -44,7 +44,7 @@ def test_worked_division():
     assert adjusted_rand_score(tree.cut(3), [0, 0, 1, 1, 2]) == 1
 
 
-@pytest.mark.parametrize("n", [300, SQUARE_UP_TO + 1])
+@pytest.mark.parametrize("n", [1200, SQUARE_UP_TO + 1])
 @pytest.mark.parametrize("rule", RULES)
 def test_a_large_tree_is_scipys(rule, n):
     points = np.random.default_rng(0).normal(size=(n, 4))
@@ -53,6 +53,13 @@ def test_a_large_tree_is_scipys(rule, n):
     assert np.allclose(tree.heights, expected[:, 2], rtol=1e-10)
     assert np.array_equal(np.argsort(tree.places), hierarchy.leaves_list(expected))
     assert adjusted_rand_score(tree.cut(7), hierarchy.fcluster(expected, 7, "maxclust")) == 1
+
+
+@pytest.mark.parametrize("rule", ["complete", "ward"])
+def test_a_small_tree_breaks_ties_as_scipy_does(rule):
+    points = np.log2(1 + np.random.default_rng(0).poisson(2, (150, 4)))
+    tree, expected = agglomerate(euclidean(points), rule), hierarchy.linkage(points, rule)
+    assert adjusted_rand_score(tree.cut(4), hierarchy.cut_tree(expected, 4)[:, 0]) == 1
 
 
 @pytest.mark.parametrize("rule", RULES)

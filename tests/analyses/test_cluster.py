@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from tagmine_core.clustering import automatic_k
 from tagmine_core.clustering.methods import METHODS
 from tagmine_core.progress import unreported
 from tagmine_services.analyses.cluster import ChooseK, Cluster
+from tagmine_services.analyses.validate import Validate
 from tagmine_services.analyses.workbench import Workbench
 from tagmine_services.datasets.selection import Select, Selection
 from tagmine_services.datasets.simulated import simulated_counts
@@ -30,6 +32,22 @@ def separated():
     counts = rng.poisson(rng.uniform(30, 200, (len(TRUTH), 1)) * PROFILES[TRUTH])
     classes = ["a" if label == 0 else "b" if label == 1 else None for label in TRUTH]
     return content_of(np.vstack([counts, np.zeros(6, int)]), features={"class": [*classes, "a"]})
+
+
+def libraries(n_genes, n_samples, changed_share):
+    """Overdispersed counts, in which some genes are four times as high in the first half."""
+    rng = np.random.default_rng(n_samples)
+    means = np.tile(rng.lognormal(4, 1.5, (n_genes, 1)), n_samples)
+    means[: int(changed_share * n_genes), : n_samples // 2] *= 4
+    return content_of(rng.poisson(rng.gamma(20, means / 20)))
+
+
+def expression_levels():
+    """Values that differ a hundredfold in level, and have four profiles."""
+    rng, truth = np.random.default_rng(0), np.arange(1200) % 4
+    return rng.lognormal(4, 1.5, (1200, 1)) * PROFILES[truth] * rng.lognormal(
+        0, 0.2, (1200, 6)
+    ), truth
 
 
 def blobs(k, missing=0.0):
@@ -230,3 +248,51 @@ def test_the_chosen_k_is_never_below_k_min():
     assert run(content, ChooseK, method="poissonc", k_min=7, k_max=9).summary["k"] == 7
     with pytest.raises(InputError, match=r"`k_min` is 8.*choose 7 or less"):
         run(content, ChooseK, method="poissonc", k_min=8, k_max=9)
+
+
+@pytest.mark.parametrize("n_samples", [6, 12, 20])
+def test_samples_form_groups_only_if_they_have_some(n_samples):
+    alike, apart = (run(libraries(1500, n_samples, share), axis="samples") for share in (0, 0.05))
+    assert (alike.summary["k"], apart.summary["k"]) == (1, 2)
+    assert not any("resolution" in note for note in [*alike.notes, *apart.notes])
+
+
+def test_groups_of_samples_are_found_on_some_of_very_many_genes(monkeypatch):
+    monkeypatch.setattr(automatic_k, "ENOUGH_CELLS", 0)
+    assert run(libraries(9000, 8, 0.05), axis="samples").summary["k"] == 2
+
+
+@pytest.mark.parametrize(("scale", "transform"), [(np.log2, "centred"), (np.array, "log_centred")])
+def test_expression_levels_are_clustered_by_shape(scale, transform):
+    levels, truth = expression_levels()
+    values = scale(levels)
+    values[5, 2] = np.nan
+    bench = Workbench(content_of(values, kind="values"))
+    found = bench.run(Cluster).tables["assignments"]["cluster"]
+    assert adjusted_rand_score(truth, found) > 0.95
+    assert bench.job("cluster").params["transform"] == transform
+    assert bench.run(ChooseK).summary["k"] == 4
+    scores = bench.run(Validate, {"clusterings": ["cluster"], "bootstraps": 2}).tables["scores"]
+    assert scores.to_pandas().set_index("measure").value["silhouette"] > 0.5
+
+
+@pytest.mark.parametrize("params", [{"method": "kmeans"}, {"transform": "none"}])
+def test_values_are_taken_as_stored_on_request(params):
+    levels, truth = expression_levels()
+    result = run(content_of(np.log2(levels), kind="values"), k=4, **params)
+    assert adjusted_rand_score(truth, result.tables["assignments"]["cluster"]) < 0.5
+    assert any("mostly in level" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("kind", "params", "cause"),
+    [
+        ("counts", {"transform": "centred"}, "is for values"),
+        ("values", {"transform": "centred", "axis": "samples"}, "for clustering features"),
+        ("values", {"transform": "log_centred"}, "negative"),
+    ],
+)
+def test_a_centring_that_does_not_suit_is_refused(kind, params, cause):
+    table = np.array([[1, 2], [3, 1], [-2 if kind == "values" else 2, 5]])
+    with pytest.raises(InputError, match=cause):
+        run(content_of(table, kind=kind), **params)

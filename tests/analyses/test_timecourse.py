@@ -210,3 +210,27 @@ def test_too_few_genes_with_counts_are_refused_at_submission():
     counts = np.random.default_rng(0).poisson(20, (80, 4)) * (np.arange(80) < 30)[:, None]
     with pytest.raises(InputError, match="50 genes with data, not 30"):
         Workbench(content_of(counts, samples={"time": range(4)})).run(Timecourse)
+
+
+def test_replicates_tell_the_noise_of_a_series_too_short_to_show_it():
+    rng = np.random.default_rng(0)
+    profiles = np.vstack([1.5 * np.eye(4), np.zeros(4)])
+    groups = np.minimum(np.arange(1000) // 100, 4)
+    values = np.repeat(profiles[groups], 3, axis=1) + rng.normal(0, 0.3, (1000, 12))
+    sheet = {"time": np.repeat(["0h", "1h", "2h", "4h"], 3).tolist()}
+    is_kept = frame(run(content_of(values, kind="values", samples=sheet)), "assignments")[
+        "cluster"
+    ].notna()
+    assert is_kept[groups < 4].mean() > 0.95
+    assert is_kept[groups == 4].mean() < 0.02
+
+
+def test_only_a_sine_wave_makes_a_period_firm(yeast):
+    assert "(tentative)" in yeast.run(Timecourse).finding
+    assert "(tentative)" not in run(course_of(TIMES, VALUES)).finding
+
+
+def test_too_few_times_are_named_as_the_cause():
+    values = np.random.default_rng(0).normal(size=(60, 4))
+    with pytest.raises(InputError, match="3 different times"):
+        run(content_of(values, kind="values", samples={"time": ["0h", "0h", "2h", "2h"]}))

@@ -196,3 +196,10 @@ def test_texts_with_no_common_axis(texts):
 def test_a_title_that_passes_for_the_header_is_refused():
     with pytest.raises(InputError, match="line 2: 'sample' looks like a header"):
         read(TABLE, "Sample sheet / sample group / s1 x / s2 y / s10 y")
+
+
+def test_a_sample_may_have_a_row_for_each_lane():
+    lanes = "sample,fastq_1,group / s1,a.fq,x / s1,b.fq,x / s2,c.fq,y / s10,d.fq,y"
+    assert read(TABLE, lanes).samples["group"].to_pylist() == ["x", "y", "y"]
+    with pytest.raises(InputError, match="another value"):
+        read(TABLE, lanes.replace("b.fq,x", "b.fq,y"))

@@ -27,6 +27,8 @@ ELBOW_RATIO = 4.5
 LEAST_RUN = 3
 LEAST_BEND = 4
 TROUGH_DEPTH = 2
+LEAST_LEAD = 1.5
+ENOUGH_COLUMNS, ENOUGH_CELLS = 4000, 1_200_000
 # The BIC charges a tiny table too little for a cluster, so it is priced as if it had this size.
 LEAST_PRICED_CELLS = 2000
 
@@ -64,7 +66,7 @@ def likelihood_curve(
 ) -> LikelihoodCurve:
     """Score every k on a sample of the rows, up to 30 or `k_max` where the rows are enough."""
     finest = max(k_max, FINEST_K)
-    sample = search_sample(data, finest, rng)
+    sample = _narrowed(search_sample(data, finest, rng), rng)
     n_rows, n_columns = sample.matrix.shape
     ks = np.arange(min(finest, most_scored(n_rows))) + 1
     shared = shared_log_likelihood(sample.matrix)
@@ -97,6 +99,8 @@ def chosen_k(
     ks = np.arange(len(curve.score))[:k_max] + 1
     first, last = _slopes(curve.log_likelihood)
     price = _bic_price(curve.log_likelihood, curve.bic)
+    if k_min == 1 and _is_one_cluster(curve):
+        return ChosenK(1, 1, False, replace(curve, score=curve.bic))
     # The ICL takes overlapping clusters for one, however much they gain.
     is_mixed = SLOPE_FACTOR * last > price or first > SLOPE_FACTOR * price
     ks = ks[min(max(k_min, 2 if is_mixed else 1), len(ks)) - 1 :]
@@ -117,7 +121,30 @@ def chosen_k(
         return ChosenK(icl_k, bic_k, True, replace(curve, score=curve.icl))
     # The scores of a continuum form a wide, uneven trough: take its middle.
     middle = float(ks @ softmax(-curve.score[ks - 1] / (TROUGH_DEPTH * last)))
-    return ChosenK(round(middle), bic_k, True, curve)
+    return ChosenK(round(middle), bic_k, last > price or round(middle) != bic_k, curve)
+
+
+def columns_read(n_rows: int, n_columns: int) -> int:
+    return min(n_columns, max(ENOUGH_COLUMNS, ENOUGH_CELLS // n_rows))
+
+
+def _narrowed(data: Observations, rng: np.random.Generator) -> Observations:
+    """Draw some columns of a large, wide table. Gains and prices both scale with their number."""
+    n_rows, n_columns = data.matrix.shape
+    if (n_drawn := columns_read(n_rows, n_columns)) == n_columns:
+        return data
+    drawn = rng.choice(n_columns, n_drawn, replace=False)
+    return data.columns(np.union1d(drawn, data.matrix.argmax(axis=1)))  # no row is left empty
+
+
+def _is_one_cluster(curve: LikelihoodCurve) -> bool:
+    """Say whether no split is worth its price, and the first gains no more than the others do.
+
+    On a few long rows, such as samples, noise alone gains half the price at every split.
+    """
+    gains = np.diff(curve.log_likelihood)
+    stands_out = len(gains) > 1 and gains[0] > LEAST_LEAD * np.median(gains[1:])
+    return curve.bic.argmin() == 0 and not stands_out
 
 
 def _bic_price(log_likelihood: Floats, bics: Floats) -> float:

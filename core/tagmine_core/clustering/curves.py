@@ -11,6 +11,7 @@ from tagmine_core.clustering.automatic_k import (
     ChosenK,
     LikelihoodCurve,
     chosen_k,
+    columns_read,
     likelihood_curve,
 )
 from tagmine_core.clustering.base import Method, Observations
@@ -71,7 +72,7 @@ class LikelihoodPasses:
         return N_PASSES
 
     def seconds(self, n_rows: int, n_columns: int) -> float:
-        return N_PASSES * (0.03 + 5e-7 * min(n_rows, 4000) * n_columns)
+        return N_PASSES * (0.03 + 5e-7 * min(n_rows, 4000) * columns_read(n_rows, n_columns))
 
     def piece(self, data: Observations, index: int, progress: Progress) -> Floats:
         curve = likelihood_curve(data, stream(self.seed, index), self.ks[-1], progress)

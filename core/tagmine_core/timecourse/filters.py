@@ -35,12 +35,15 @@ def has_enough_points(experiments: Sequence[Series], *, strict: bool) -> Mask:
     return np.asarray((observed >= np.maximum(fewest, 2)).all(axis=1))
 
 
-def measure_variation(experiments: Sequence[Series]) -> Variation:
+def measure_variation(experiments: Sequence[Series], replicate_noise: float = np.inf) -> Variation:
     """Compare the variance of each gene, which has no missing cell, with that of the noise.
 
     The noise is read off the median principal component, since the patterns that genes share
     lie in the first few. Half the genes of pure noise fall below it, which tells their number:
     the fewer there are, the lower the limit, and with none every gene passes.
+
+    A short series has patterns in every component. There the noise is at most `replicate_noise`,
+    the variance that replicates show a time point to have.
     """
     centred = np.hstack([series.centred for series in experiments])
     freedom = centred.shape[1] - len(experiments)
@@ -48,6 +51,8 @@ def measure_variation(experiments: Sequence[Series]) -> Variation:
     rank, longer_side = sorted([len(centred), freedom])
     squares = np.linalg.eigvalsh(centred.T @ centred)[::-1]
     noise = max(squares[min(max(rank // 2, FEWEST_PATTERNS), rank - 1)], 0) / longer_side
+    if rank <= FEWEST_PATTERNS:
+        noise = min(noise, replicate_noise)
     n_noisy = 2 * int(np.sum(variances < noise))
     cut = noise * chdtri(freedom, STRAY_GENES / max(n_noisy, STRAY_GENES)) / freedom
     return Variation(np.sqrt(variances), float(np.sqrt(cut)))

@@ -32,6 +32,8 @@ class Periodicity:
     """For each shift, the mean over genes of a curve's correlation with its shifted self."""
     thresholds: Floats
     """For each shift, a correlation that series shuffled in time do not reach."""
+    is_sine: bool = False
+    """Only a sine wave is firm evidence: a few large groups of genes can make a peak by chance."""
 
 
 def find_period(
@@ -57,9 +59,10 @@ def find_period(
     of_all = of_strongest + _correlations(detrended.genes(others), lags, progress)
     shifts = np.round(lags * step, 12)
     correlations, thresholds = _against_chance(of_all, by_chance)
-    period = _sine_period(detrended) or _first_peak(shifts, correlations, thresholds)
+    of_sine = _sine_period(detrended)
+    period = of_sine or _first_peak(shifts, correlations, thresholds)
     second = _first_peak(shifts, *_against_chance(of_strongest, by_chance))
-    return Periodicity(period, second, shifts, correlations, thresholds)
+    return Periodicity(period, second, shifts, correlations, thresholds, is_sine=bool(of_sine))
 
 
 def _sine_period(series: Series) -> float | None:

@@ -18,6 +18,7 @@ from tagmine_services.datasets.selection import Axis, oriented
 from tagmine_services.datasets.transforms import (
     TRANSFORM_PHRASES,
     Transform,
+    require_suited,
     transformed,
     usual_transform,
 )
@@ -72,8 +73,7 @@ class Project(Analysis[ProjectParams]):
     def check(self) -> ProjectParams:
         params, data = self.params, self.data
         transform = params.transform or usual_transform(data, params.axis)
-        if transform != "none":
-            data.require_counts(f"The transform {transform!r}")
+        require_suited(data, transform)
         self._colourings()
         n_rows = int(self._kept.sum())
         if n_rows < FEWEST_ROWS:

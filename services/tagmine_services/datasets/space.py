@@ -14,8 +14,11 @@ from tagmine_core.normalization import Normalization
 from tagmine_core.trees import poisson
 from tagmine_services.datasets.selection import Axis, Selection
 from tagmine_services.datasets.transforms import (
+    CENTRINGS,
     TRANSFORM_PHRASES,
+    Centring,
     Transform,
+    require_suited,
     transformed,
     usual_transform,
 )
@@ -65,7 +68,7 @@ class Space:
     data: Selection
     axis: Axis
     distance: DistanceName
-    transform: Transform
+    transform: Transform | Centring
     normalization: Normalization
 
     @classmethod
@@ -74,7 +77,7 @@ class Space:
         data: Selection,
         axis: Axis,
         distance: DistanceName,
-        transform: Transform | None,
+        transform: Transform | Centring | None,
         normalization: Normalization,
     ) -> "Space":
         """Choose the transform if none is given, and refuse what does not suit the data."""
@@ -85,8 +88,7 @@ class Space:
                 raise InputError(msg)
             transform = "none"
         transform = transform or usual_transform(data, axis)
-        if transform != "none":
-            data.require_counts(f"The transform {transform!r}")
+        require_suited(data, transform)
         return cls(data, axis, distance, transform, normalization)
 
     @property
@@ -113,7 +115,7 @@ class Space:
         matrix = transformed(self.data, self.transform, self.normalization)
         if self.axis == "samples":
             # Once transformed, features without a count would only make samples look alike.
-            as_stored = self.transform == "none" and not self.metric.reads_counts
+            as_stored = self.transform in ("none", *CENTRINGS) and not self.metric.reads_counts
             matrix = (matrix if as_stored else matrix[self.data.totals > 0]).T
         points = np.ascontiguousarray(matrix[self.kept])
         if self.distance == "aitchison":

@@ -2,17 +2,28 @@
 
 from typing import Literal
 
+import numpy as np
+
 from tagmine_core.arrays import Floats
 from tagmine_core.clustering.transforms import proportions
 from tagmine_core.normalization import Normalization, log_cpm
 from tagmine_services.datasets.selection import Axis, Selection
+from tagmine_services.errors import InputError
 
 Transform = Literal["none", "proportions", "log_cpm"]
+Centring = Literal["none", "centred", "log_centred"]
+"""For values: whether, and on which scale, each feature is taken relative to its own mean."""
+CENTRINGS = ("centred", "log_centred")
+
+EXPRESSION_FEATURES = 1_000
+LARGEST_LOG = 25  # log2 of 30 million
 
 TRANSFORM_PHRASES = {
     "none": "the values as stored",
     "proportions": "each feature's shares of its normalised counts",
     "log_cpm": "log2 counts per million",
+    "centred": "each feature's values less their mean",
+    "log_centred": "each feature's log2(value + 1) less its mean",
 }
 NORMALIZATION_PHRASES: dict[Normalization, str] = {
     "none": "Libraries were taken to be of equal depth.",
@@ -30,8 +41,44 @@ def usual_transform(data: Selection, axis: Axis) -> Transform:
     return "proportions" if axis == "features" else "log_cpm"
 
 
-def transformed(data: Selection, transform: Transform, normalization: Normalization) -> Floats:
+def centring_needed(data: Selection) -> Centring:
+    """Say how a table of expression levels, such as TPM or its logarithm, shows its profiles.
+
+    Such a table is long, and its features differ more from each other than over the samples.
+    """
+    if data.kind != "values" or data.dataset.features.num_rows < EXPRESSION_FEATURES:
+        return "none"
+    some = data.matrix[:: 1 + data.n_features // (10 * EXPRESSION_FEATURES)]
+    some = some[~np.isnan(some).all(axis=1)]
+    if not some.size:
+        return "none"
+    is_skewed = np.nanmax(some) > LARGEST_LOG and np.nanmean(some) > 1.5 * np.nanmedian(some)
+    is_linear = is_skewed and np.nanmin(data.matrix) >= 0
+    some = np.log2(some + 1) if is_linear else some
+    if np.nanmean(some, axis=1).var() <= np.nanvar(some) / 2:
+        return "none"
+    return "log_centred" if is_linear else "centred"
+
+
+def require_suited(data: Selection, transform: Transform | Centring) -> None:
+    if transform not in ("none", *CENTRINGS):
+        data.require_counts(f"The transform {transform!r}")
+    elif transform != "none" and data.kind != "values":
+        msg = f"The transform {transform!r} is for values; counts need none, so leave it out."
+        raise InputError(msg)
+    elif transform == "log_centred" and (data.matrix < 0).any():
+        msg = "Some values are negative, so they are likely logarithms already; use 'centred'."
+        raise InputError(msg)
+
+
+def transformed(
+    data: Selection, transform: Transform | Centring, normalization: Normalization
+) -> Floats:
     """Return features by samples."""
+    if transform in CENTRINGS:
+        matrix = np.log2(data.matrix + 1) if transform == "log_centred" else data.matrix
+        n_present = np.maximum((~np.isnan(matrix)).sum(axis=1, keepdims=True), 1)
+        return np.asarray(matrix - np.nansum(matrix, axis=1, keepdims=True) / n_present)
     if transform == "proportions":
         return proportions(data.matrix, data.size_factors(normalization))
     if transform == "log_cpm":

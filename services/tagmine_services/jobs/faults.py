@@ -42,6 +42,8 @@ def _sentence(path: Sequence[str], faults: Sequence[Fault]) -> str:
             return f"{field} is required."
         case "extra_forbidden":
             return f"{field} is not a known parameter, so correct its spelling or remove it."
+        case "list_type" if len(faults) == 1:
+            return f'{field} has to be a list, written as in JSON: ["a", "b"].'
         case "union_tag_not_found":
             return f"{field} needs `analysis`; GET /v1/analyses lists them."
         case "union_tag_invalid":

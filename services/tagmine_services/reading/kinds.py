@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from tagmine_services.datasets.dataset import Kind
+from tagmine_services.datasets.transforms import LARGEST_LOG
 from tagmine_services.errors import InputError
 from tagmine_services.reading.cells import first_cells, narrowed
 from tagmine_services.reading.columns import Columns
@@ -13,7 +14,6 @@ from tagmine_services.reading.layouts import ABUNDANCE
 from tagmine_services.reading.plain_rows import Numbers
 
 _LARGEST_COUNT = 2.0**53
-_LARGEST_LOG = 25  # log2 of 30 million
 _ENOUGH_CELLS = 50
 _SAMPLED_CELLS = 200_000
 # Reads that fit one gene only are counted whole, so estimated counts have many whole numbers.
@@ -110,10 +110,10 @@ def _sign_of_normalising(frame: Frame, columns: Columns) -> str | None:
     seen = _some_nonzero(frame.numbers)
     if (
         len(seen) >= _ENOUGH_CELLS
-        and frame.numbers.max() < _LARGEST_LOG
+        and frame.numbers.max() < LARGEST_LOG
         and _whole_share(seen) < 0.5
     ):
-        return f"its decimals are all below {_LARGEST_LOG}, as logarithms are"
+        return f"its decimals are all below {LARGEST_LOG}, as logarithms are"
     return None
 
 

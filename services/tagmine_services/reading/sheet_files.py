@@ -1,5 +1,6 @@
 """Reading a sample or feature sheet, and finding its row for each of the table's names."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -13,12 +14,14 @@ from tagmine_services.errors import InputError, listed
 from tagmine_services.reading.body import SPARE_LINES, Body
 from tagmine_services.reading.faults import MOST_FAULTS, Faults, quoted
 from tagmine_services.reading.grid import Grid
-from tagmine_services.reading.header import Shape, names_ids
+from tagmine_services.reading.header import Shape, names_ids, plain
 from tagmine_services.reading.source import require_within
 
 Spelling = Callable[[pa.Array], pa.Array]
 
 _MOST_COLUMNS = 2_000
+_OF_A_LANE = re.compile(r"fastq\d?|lane")
+"""nf-core's sheets have a row for each lane of a sample."""
 _FILE_ENDINGS = (
     r"([._-]?(aligned|sortedbycoord|sorted|sort|markdup|dedup|out|bam|sam|cram|htseq|counts?))+$"
 )
@@ -163,11 +166,14 @@ def repeated(names: pa.Array) -> pa.Array:
 
 
 def _check_repeats(sheet: Sheet, faults: Faults) -> None:
-    """Refuse two rows for one of the table's names, unless they say the same."""
+    """Refuse two rows for one of the table's names, unless they differ only in their lanes."""
     first = pc.index_in(sheet.ids, sheet.ids)
     is_used = np.array(pc.is_in(first, sheet.rows))
     for name, cells in sheet.columns:
         differs = is_used & np.array(pc.not_equal(cells, cells.take(first)))
+        if differs.any() and _OF_A_LANE.fullmatch(plain(name)):
+            sheet.notes.append(f"The column {name!r} keeps only the first lane of each sample.")
+            continue
         for row in np.flatnonzero(differs)[:MOST_FAULTS]:
             problem = (
                 f"{quoted(sheet.ids[row].as_py())} is repeated from line "

@@ -64,7 +64,7 @@ class ChooseK(ShardedAnalysis[ChooseKParams]):
             bound = f"the likelihood cannot judge so many clusters of {n_rows:,} {self.params.axis}"
             rows.check_k("k_min", self.params.k_min, most_scored(n_rows), bound)
         filled = {"method": rows.method_name, "k_max": k_max, "restarts": self.restarts}
-        return self.params.model_copy(update=filled)
+        return self.params.model_copy(update=filled | {"transform": rows.transform})
 
     def plan(self) -> list[range]:
         seconds = sum(curve.seconds(*self.rows.shape) for curve in self._curves.values())

@@ -58,6 +58,7 @@ class Cluster(ShardedAnalysis[ClusterParams]):
             rows.check_k("k", params.k, distinct, bound)
         filled = {
             "method": rows.method_name,
+            "transform": rows.transform,
             "restarts": params.restarts or method.default_restarts,
             "spread": (params.spread or DEFAULT_SPREAD) if method.finds_k else None,
         }

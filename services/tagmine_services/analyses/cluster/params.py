@@ -7,6 +7,7 @@ from pydantic import Field
 from tagmine_core.clustering.methods import METHODS
 from tagmine_core.normalization import Normalization
 from tagmine_services.datasets.selection import Axis
+from tagmine_services.datasets.transforms import Centring
 from tagmine_services.models import RequestModel
 
 MOST_CLUSTERS = 1000
@@ -28,6 +29,11 @@ class RowParams(RequestModel):
     """One sample column or several. Samples that agree in them are pooled as replicates."""
     normalization: Normalization = "tmm"
     """How the depth of each library of counts is measured."""
+    # Left out when unset, so that a request still matches the one that its idempotency key saw.
+    transform: Centring | None = Field(None, exclude_if=lambda value: value is None)
+    """For features of values: `centred` takes each relative to its mean, and `log_centred` takes
+    logarithms first. Unless `method` is given, a table of expression levels gets the one that it
+    needs."""
 
 
 class ClusterParams(RowParams):

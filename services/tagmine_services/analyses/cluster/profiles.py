@@ -27,6 +27,11 @@ from tagmine_services.results.result import Figure
 
 BAND_MEMBERS = 200
 TELLING_FEATURES = 50
+_VALUE_TITLES = {
+    "none": "Value",
+    "centred": "Difference from mean",
+    "log_centred": "log2 ratio to mean",
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class Profiles:
         banded, lines = self._banded(), self._lines(len(shown))
         data = self.rows.observations
         shapes, cells = coordinates(data.rows(banded)), data.matrix[lines]
-        measure = legend = "Value"
+        measure = legend = _VALUE_TITLES[self.rows.transform]
         if self.rows.are_counts:
             cells = clr(cells, data.depths) / np.log(2)
             measure, legend = "Share of total", "log2 ratio to mean"

@@ -15,7 +15,14 @@ from tagmine_services.analyses.papers import normalization_papers
 from tagmine_services.datasets.conditions import Conditions
 from tagmine_services.datasets.selection import Selection
 from tagmine_services.datasets.space import why_left_out, with_data
-from tagmine_services.datasets.transforms import NORMALIZATION_PHRASES
+from tagmine_services.datasets.transforms import (
+    NORMALIZATION_PHRASES,
+    TRANSFORM_PHRASES,
+    Centring,
+    centring_needed,
+    require_suited,
+    transformed,
+)
 from tagmine_services.errors import InputError, listed
 
 MOST_CENTRE_CELLS = 3_000_000
@@ -41,6 +48,16 @@ class Rows:
     @property
     def method(self) -> type[Method]:
         return METHODS[self.method_name]
+
+    @cached_property
+    def transform(self) -> Centring:
+        """A method that was asked for by name takes the values as they are."""
+        return self.params.transform or ("none" if self.params.method else self._centring_needed)
+
+    @cached_property
+    def _centring_needed(self) -> Centring:
+        has_profiles = self.are_features and self.shape[1] > 1
+        return centring_needed(self.data) if has_profiles else "none"
 
     @property
     def reason(self) -> str:
@@ -78,7 +95,7 @@ class Rows:
 
     @cached_property
     def observations(self) -> Observations:
-        matrix = self.data.matrix
+        matrix = transformed(self.data, self.transform, self.params.normalization)
         if not self.are_features:
             by_sample = np.ascontiguousarray(matrix[self.kept_features].T[self.kept])
             return Observations(by_sample, np.ones(self.shape[1]) if self.are_counts else None)
@@ -98,6 +115,10 @@ class Rows:
         if self.params.condition and not self.are_features:
             msg = "`condition` pools samples, so it cannot be used to cluster them; leave it out."
             raise InputError(msg)
+        if self.transform != "none" and not self.are_features:
+            msg = "`transform` is for clustering features; leave it out to cluster samples."
+            raise InputError(msg)
+        require_suited(self.data, self.transform)
         n_rows, n_columns = self.shape
         if not n_rows:
             content = "a count" if self.are_counts else "a value"
@@ -146,6 +167,8 @@ class Rows:
         sentences = []
         if self.are_counts and self.are_features:
             sentences.append(NORMALIZATION_PHRASES[self.params.normalization])
+        if self.transform != "none":
+            sentences.append(f"The profiles were {TRANSFORM_PHRASES[self.transform]}.")
         if self.params.condition:
             pooled = "summed" if self.are_counts else "averaged"
             sentences.append(f"Replicates were {pooled}, giving {self.shape[1]} conditions.")
@@ -158,6 +181,16 @@ class Rows:
 
     def notes(self) -> list[str]:
         notes = self.data.normalization_notes(self.params.normalization)
+        if self.transform != "none":
+            notes.append(
+                f"The profiles are {TRANSFORM_PHRASES[self.transform]}, so that features are "
+                "grouped by shape and not by level; `transform: none` takes the values as stored."
+            )
+        elif self._centring_needed != "none":
+            notes.append(
+                "These values differ mostly in level, and so do the clusters; to group features "
+                f"by shape, set `transform` to {self._centring_needed!r}."
+            )
         if n_left_out := int((~self.kept).sum()):
             content = "count" if self.are_counts else "value"
             notes.append(

@@ -83,6 +83,15 @@ class Design:
         parts = np.split(means, np.cumsum([len(times) for times in self.times])[:-1])
         return [Series(times, part.T.copy()) for times, part in zip(self.times, parts, strict=True)]
 
+    def replicate_noise(self, matrix: Floats) -> float:
+        """Return the mean variance of a gene's average at one time; infinite without replicates."""
+        n_points = len(self.point_names)
+        means = cluster_means(matrix.T, self.point_of_sample, n_points)
+        freedom = np.count_nonzero(~np.isnan(matrix)) - np.count_nonzero(~np.isnan(means))
+        squares = np.nansum((matrix.T - means[self.point_of_sample]) ** 2)
+        share = np.mean(1 / np.bincount(self.point_of_sample))
+        return float(share * squares / freedom) if freedom > 0 else np.inf
+
     def known_periods(self, params: TimecourseParams) -> dict[str, float | None]:
         """Return the periods that the user or the preset gives, by experiment."""
         paper = PAPER_PERIODS if params.preset else {}
@@ -126,16 +135,19 @@ def _times(texts: list[str], column: str) -> Floats:
 def _time_column(data: Selection) -> str:
     """Find the column that is named as times are, or else that holds durations or dates."""
     sample_column, *others = data.dataset.samples.column_names
-    named, spelt = [], []
+    named, spelt, too_short = [], [], []
     for column in [*others, sample_column]:
         texts = [text or "" for text in data.column("samples", column)]
-        if len(set(texts)) >= FEWEST_TIMES and as_times(texts) is not None:
-            if TIME_NAME.fullmatch(column.lower().replace("_", " ")):
+        if as_times(texts) is not None:
+            is_named = TIME_NAME.fullmatch(column.lower().replace("_", " "))
+            if len(set(texts)) < FEWEST_TIMES:
+                too_short += [column] if is_named else []
+            elif is_named:
                 named.append(column)
             elif as_numbers(texts) is None or column == sample_column:
                 spelt.append(column)
     named.sort(key=lambda column: not column.lower().startswith("time"))
-    if found := named + spelt:
+    if found := named + spelt + too_short:
         return str(found[0])
     msg = (
         f"No sample column is recognised as times (the dataset has {listed(others)}); "

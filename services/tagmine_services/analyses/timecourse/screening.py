@@ -75,7 +75,10 @@ def lowest_ratios(noises: Sequence[Noise | None], n_genes: int) -> Floats:
 
 
 def screen(
-    experiments: Sequence[Experiment], params: TimecourseParams, all_zero: Mask
+    experiments: Sequence[Experiment],
+    params: TimecourseParams,
+    all_zero: Mask,
+    replicate_noise: float,
 ) -> Screening:
     every = [experiment.series for experiment in experiments]
     strict = params.filter == "noise" or params.features == "stima"
@@ -84,7 +87,7 @@ def screen(
     usable = enough & varies
     _require_genes(usable, "vary over time and have enough points", "select more features")
     complete = gapless([series.genes(usable) for series in every])
-    variation = measure_variation(complete)
+    variation = measure_variation(complete, replicate_noise)
     sds = np.full(len(usable), np.nan)
     sds[usable] = variation.sds
     used, passed = _filtered(experiments, params, sds, variation.noise_limit)

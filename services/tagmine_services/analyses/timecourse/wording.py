@@ -18,9 +18,7 @@ CITATIONS = (
 def finding(outcome: Outcome) -> str:
     screening, unit = outcome.screening, " min" if outcome.design.in_minutes else ""
     periods = "; ".join(
-        (f"{each.name}: " if outcome.design.experiment_columns else "")
-        + (f"a period of {each.period:g}{unit}" if each.period else "no period")
-        + (" (given)" if each.is_given else "")
+        (f"{each.name}: " if outcome.design.experiment_columns else "") + _period(each, unit)
         for each in outcome.experiments
     )
     stable_k = outcome.clusters.merging.stable_k()
@@ -33,6 +31,17 @@ def finding(outcome: Outcome) -> str:
         f"{screening.kept.sum():,} of {len(screening.kept):,} genes were kept, and fall into "
         f"{outcome.clusters.k} clusters. {stability} Cycles: {periods}."
     )
+
+
+def _period(experiment: Experiment, unit: str) -> str:
+    period = f"a period of {experiment.period:g}{unit}" if experiment.period else "no period"
+    if experiment.is_given:
+        return f"{period} (given)"
+    return f"{period} (tentative)" if _is_tentative(experiment) else period
+
+
+def _is_tentative(experiment: Experiment) -> bool:
+    return bool(experiment.period) and not (experiment.is_given or experiment.estimate.is_sine)
 
 
 def methods(outcome: Outcome, kind: Kind) -> str:
@@ -71,6 +80,12 @@ def notes(outcome: Outcome) -> list[str]:
             "If some are not replicates, tell them apart with `experiment`."
         )
     found += [note for each in outcome.experiments if (note := _period_note(each, named=is_named))]
+    if any(map(_is_tentative, outcome.experiments)):
+        found.append(
+            "A tentative period is only a shift after which many genes resemble themselves, as "
+            "groups of genes that do not cycle can too. If there is no cycle, set that experiment "
+            "to null in `periods`."
+        )
     return found + _filter_notes(outcome) + _cluster_notes(outcome)
 
 

@@ -78,6 +78,11 @@ def notes(params: TreeParams, cuts: Sequence[CutTree], membership: Membership | 
             f"Cluster 1 holds {share:.0%} of the {first.space.axis}, so the cut mostly sets "
             "outliers apart; a larger `k`, or the linkage 'complete' or 'ward', may show more."
         )
+    if k > 1 and params.k is None and params.height is None:
+        said.append(
+            "The cut lies in the tree's widest gap, which even noise has; give `k` or `height`, "
+            "or let `cluster` find the number of clusters."
+        )
     if membership:
         said += [
             membership.note,

@@ -1,10 +1,12 @@
 """The parameters of `validate`."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from tagmine_core.normalization import Normalization
 from tagmine_services.datasets.space import DistanceName
-from tagmine_services.datasets.transforms import Transform
+from tagmine_services.datasets.transforms import Centring, Transform
 from tagmine_services.models import RequestModel
 
 
@@ -22,8 +24,9 @@ class ValidateParams(RequestModel):
     distance: DistanceName | None = None
     """The one distance by which all are scored. Trees that share a distance are scored by it;
     otherwise it is `aitchison` for counts and `euclidean` for values."""
-    transform: Transform | None = None
-    """What that distance is taken on, as in `tree`."""
+    transform: Literal[Transform, Centring] | None = None
+    """What that distance is taken on, as in `tree` or `cluster`. Values are centred by default
+    if a job centred them."""
     normalization: Normalization | None = None
     """How the depths of count libraries are evened out. By default, as the jobs did."""
     bootstraps: int = Field(20, ge=0, le=1000)

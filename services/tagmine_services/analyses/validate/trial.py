@@ -17,6 +17,7 @@ from tagmine_services.analyses.validate.params import ValidateParams
 from tagmine_services.datasets.matching import Membership, match_gene_sets
 from tagmine_services.datasets.selection import Axis, Selection, across
 from tagmine_services.datasets.space import DistanceName, Space, with_data
+from tagmine_services.datasets.transforms import CENTRINGS
 from tagmine_services.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,6 +65,9 @@ class Trial:
         distance, transform = self.params.distance, self.params.transform
         if distance is None and transform is None and self._all_trees and self._common("distance"):
             distance, transform = self._common("distance"), self._common("transform")
+        if transform is None and data.kind == "values":
+            used = [candidate.job.params.get("transform") for candidate in self.candidates]
+            transform = next((one for one in used if one in CENTRINGS), None)
         as_counts = data.kind == "counts" and transform is None
         usual: DistanceName = "aitchison" if as_counts else "euclidean"
         normalization = self.params.normalization or self._common("normalization") or "tmm"

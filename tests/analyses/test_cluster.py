@@ -10,6 +10,7 @@ from tagmine_core.clustering import automatic_k
 from tagmine_core.clustering.methods import METHODS
 from tagmine_core.progress import unreported
 from tagmine_services.analyses.cluster import ChooseK, Cluster
+from tagmine_services.analyses.project import Project
 from tagmine_services.analyses.validate import Validate
 from tagmine_services.analyses.workbench import Workbench
 from tagmine_services.datasets.selection import Select, Selection
@@ -274,6 +275,16 @@ def test_expression_levels_are_clustered_by_shape(scale, transform):
     assert bench.run(ChooseK).summary["k"] == 4
     scores = bench.run(Validate, {"clusterings": ["cluster"], "bootstraps": 2}).tables["scores"]
     assert scores.to_pandas().set_index("measure").value["silhouette"] > 0.5
+    for later, params in [(Project, {"clustering": "cluster"}), (Cluster, {"k": 4})]:
+        bench.run(later, params, select={"top": 100}, name="later")
+        assert bench.job("later").params["transform"] == transform
+
+
+def test_log_ratios_keep_their_levels():
+    rng, truth = np.random.default_rng(0), np.arange(1500) % 3
+    ratios = 2 * (truth[:, None] - 1) + rng.normal(0, 0.3, (1500, 6))
+    found = run(content_of(ratios, kind="values"), k=3).tables["assignments"]["cluster"]
+    assert adjusted_rand_score(truth, found) == 1
 
 
 @pytest.mark.parametrize("params", [{"method": "kmeans"}, {"transform": "none"}])

@@ -212,11 +212,14 @@ def test_too_few_genes_with_counts_are_refused_at_submission():
         Workbench(content_of(counts, samples={"time": range(4)})).run(Timecourse)
 
 
-def test_replicates_tell_the_noise_of_a_series_too_short_to_show_it():
+@pytest.mark.parametrize(("shared", "own"), [(0, 0.3), (0.15, 0.05)])
+def test_a_series_with_patterns_in_every_component_keeps_them_and_no_noise(shared, own):
     rng = np.random.default_rng(0)
     profiles = np.vstack([1.5 * np.eye(4), np.zeros(4)])
     groups = np.minimum(np.arange(1000) // 100, 4)
-    values = np.repeat(profiles[groups], 3, axis=1) + rng.normal(0, 0.3, (1000, 12))
+    values = np.repeat(rng.normal(profiles[groups], shared), 3, axis=1) + rng.normal(
+        0, own, (1000, 12)
+    )
     sheet = {"time": np.repeat(["0h", "1h", "2h", "4h"], 3).tolist()}
     is_kept = frame(run(content_of(values, kind="values", samples=sheet)), "assignments")[
         "cluster"

@@ -200,6 +200,8 @@ def test_a_title_that_passes_for_the_header_is_refused():
 
 def test_a_sample_may_have_a_row_for_each_lane():
     lanes = "sample,fastq_1,group / s1,a.fq,x / s1,b.fq,x / s2,c.fq,y / s10,d.fq,y"
-    assert read(TABLE, lanes).samples["group"].to_pylist() == ["x", "y", "y"]
+    content = read(TABLE, lanes)
+    assert content.samples["group"].to_pylist() == ["x", "y", "y"]
+    assert not any("left out" in note for note in content.notes)
     with pytest.raises(InputError, match="another value"):
         read(TABLE, lanes.replace("b.fq,x", "b.fq,y"))

@@ -138,12 +138,12 @@ def _narrowed(data: Observations, rng: np.random.Generator) -> Observations:
 
 
 def _is_one_cluster(curve: LikelihoodCurve) -> bool:
-    """Say whether no split is worth its price, and the first gains no more than the others do.
+    """Say whether no split is worth its price, and the first gains little more than the last do.
 
     On a few long rows, such as samples, noise alone gains half the price at every split.
     """
     gains = np.diff(curve.log_likelihood)
-    stands_out = len(gains) > 1 and gains[0] > LEAST_LEAD * np.median(gains[1:])
+    stands_out = len(gains) > 1 and gains[0] > LEAST_LEAD * np.median(gains[len(gains) // 2 :])
     return curve.bic.argmin() == 0 and not stands_out
 
 

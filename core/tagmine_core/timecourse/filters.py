@@ -14,6 +14,7 @@ PAPER_FEWEST_POINTS = 11
 STRAY_GENES = 0.5
 """How many genes of pure noise are expected to pass the variance filter."""
 FEWEST_PATTERNS = 8
+QUIET_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ def measure_variation(experiments: Sequence[Series], replicate_noise: float = np
     lie in the first few. Half the genes of pure noise fall below it, which tells their number:
     the fewer there are, the lower the limit, and with none every gene passes.
 
-    A short series has patterns in every component. There the noise is at most `replicate_noise`,
-    the variance that replicates show a time point to have.
+    A short series can have patterns in every component. Its noise is then what the quietest genes
+    imply, but at least `replicate_noise`: the variance that replicates give a time point.
     """
     centred = np.hstack([series.centred for series in experiments])
     freedom = centred.shape[1] - len(experiments)
@@ -52,7 +53,10 @@ def measure_variation(experiments: Sequence[Series], replicate_noise: float = np
     squares = np.linalg.eigvalsh(centred.T @ centred)[::-1]
     noise = max(squares[min(max(rank // 2, FEWEST_PATTERNS), rank - 1)], 0) / longer_side
     if rank <= FEWEST_PATTERNS:
-        noise = min(noise, replicate_noise)
+        of_quietest = (
+            np.quantile(variances, QUIET_SHARE) * freedom / chdtri(freedom, 1 - QUIET_SHARE)
+        )
+        noise = min(noise, max(float(of_quietest), replicate_noise))
     n_noisy = 2 * int(np.sum(variances < noise))
     cut = noise * chdtri(freedom, STRAY_GENES / max(n_noisy, STRAY_GENES)) / freedom
     return Variation(np.sqrt(variances), float(np.sqrt(cut)))

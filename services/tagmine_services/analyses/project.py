@@ -16,7 +16,9 @@ from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Analysis
 from tagmine_services.datasets.selection import Axis, oriented
 from tagmine_services.datasets.transforms import (
+    CENTRINGS,
     TRANSFORM_PHRASES,
+    Centring,
     Transform,
     require_suited,
     transformed,
@@ -49,9 +51,9 @@ class ProjectParams(RequestModel):
     """A feature column, or with `axis: samples` a sample column, to colour the points by."""
     clustering: str | None = None
     """A job whose clusters colour the points."""
-    transform: Transform | None = None
+    transform: Literal[Transform, Centring] | None = None
     """What is mapped. For counts the default is `proportions` for features and `log_cpm` for
-    samples; values are mapped as they are."""
+    samples; values are mapped as they are, or centred if the `clustering` centred them."""
     normalization: Normalization = "tmm"
     """How the depths of count libraries are evened out."""
 
@@ -72,7 +74,7 @@ class Project(Analysis[ProjectParams]):
 
     def check(self) -> ProjectParams:
         params, data = self.params, self.data
-        transform = params.transform or usual_transform(data, params.axis)
+        transform = params.transform or self._usual_transform()
         require_suited(data, transform)
         self._colourings()
         n_rows = int(self._kept.sum())
@@ -124,6 +126,12 @@ class Project(Analysis[ProjectParams]):
             notes=self._notes(len(rows)),
             citations=[SAMMON],
         )
+
+    def _usual_transform(self) -> Transform | Centring:
+        if self.params.clustering and self.data.kind == "values":
+            used = self.inputs.job(self.params.clustering).params.get("transform")
+            return used if used in CENTRINGS else "none"
+        return usual_transform(self.data, self.params.axis)
 
     @cached_property
     def _kept(self) -> Mask:

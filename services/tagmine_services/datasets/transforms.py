@@ -13,10 +13,12 @@ from tagmine_services.errors import InputError
 Transform = Literal["none", "proportions", "log_cpm"]
 Centring = Literal["none", "centred", "log_centred"]
 """For values: whether, and on which scale, each feature is taken relative to its own mean."""
-CENTRINGS = ("centred", "log_centred")
+CENTRINGS: tuple[Centring, ...] = ("log_centred", "centred")
 
 EXPRESSION_FEATURES = 1_000
 LARGEST_LOG = 25  # log2 of 30 million
+_LARGE_LOG_RATIO = 5
+_ENOUGH_ROWS = 5_000
 
 TRANSFORM_PHRASES = {
     "none": "the values as stored",
@@ -44,20 +46,38 @@ def usual_transform(data: Selection, axis: Axis) -> Transform:
 def centring_needed(data: Selection) -> Centring:
     """Say how a table of expression levels, such as TPM or its logarithm, shows its profiles.
 
-    Such a table is long, and its features differ more from each other than over the samples.
+    Such a table is long, and its features differ more from each other than over the samples. So
+    can log ratios, but their levels are their message. All the dataset's features have a say, so
+    that a selection of them is treated alike.
     """
-    if data.kind != "values" or data.dataset.features.num_rows < EXPRESSION_FEATURES:
+    if data.kind != "values":
         return "none"
-    some = data.matrix[:: 1 + data.n_features // (10 * EXPRESSION_FEATURES)]
-    some = some[~np.isnan(some).all(axis=1)]
-    if not some.size:
+    rows = data.dataset.rows_by_name
+    if len(rows) < EXPRESSION_FEATURES:
         return "none"
-    is_skewed = np.nanmax(some) > LARGEST_LOG and np.nanmean(some) > 1.5 * np.nanmedian(some)
-    is_linear = is_skewed and np.nanmin(data.matrix) >= 0
-    some = np.log2(some + 1) if is_linear else some
-    if np.nanmean(some, axis=1).var() <= np.nanvar(some) / 2:
+    some = data.dataset.block(rows[:: 1 + len(rows) // _ENOUGH_ROWS], data.sample_names)
+    if not (some := some[~np.isnan(some).all(axis=1)]).size:
+        return "none"
+    is_linear = np.nanmax(some) > LARGEST_LOG and np.nanmean(some) > 1.5 * np.nanmedian(some)
+    if is_linear and not _can_be_logged(data):
+        return "none"
+    some = _logs(some) if is_linear else some
+    levels = np.nanmean(some, axis=1)
+    low, high = np.quantile(levels, [0.2, 0.95])
+    are_ratios = low < 0 and high < _LARGE_LOG_RATIO
+    are_flat = np.array_equal(np.nanmin(some, axis=1), np.nanmax(some, axis=1))
+    if are_ratios or are_flat or levels.var() <= np.nanvar(some) / 2:
         return "none"
     return "log_centred" if is_linear else "centred"
+
+
+def _can_be_logged(data: Selection) -> bool:
+    return not (data.matrix <= -1).any()
+
+
+def _logs(values: Floats) -> Floats:
+    """Correcting for batches can leave a level a little below 0."""
+    return np.asarray(np.log2(np.maximum(values, 0) + 1))
 
 
 def require_suited(data: Selection, transform: Transform | Centring) -> None:
@@ -66,7 +86,7 @@ def require_suited(data: Selection, transform: Transform | Centring) -> None:
     elif transform != "none" and data.kind != "values":
         msg = f"The transform {transform!r} is for values; counts need none, so leave it out."
         raise InputError(msg)
-    elif transform == "log_centred" and (data.matrix < 0).any():
+    elif transform == "log_centred" and not _can_be_logged(data):
         msg = "Some values are negative, so they are likely logarithms already; use 'centred'."
         raise InputError(msg)
 
@@ -76,7 +96,7 @@ def transformed(
 ) -> Floats:
     """Return features by samples."""
     if transform in CENTRINGS:
-        matrix = np.log2(data.matrix + 1) if transform == "log_centred" else data.matrix
+        matrix = _logs(data.matrix) if transform == "log_centred" else data.matrix
         n_present = np.maximum((~np.isnan(matrix)).sum(axis=1, keepdims=True), 1)
         return np.asarray(matrix - np.nansum(matrix, axis=1, keepdims=True) / n_present)
     if transform == "proportions":

@@ -43,8 +43,8 @@ def join_samples(
     """Add a sheet's columns to the table's `own`. Every sample needs a row; their order is kept."""
     names = own.column(0).combine_chunks()
     sheet = read_sheet(grids, "sample", names)
-    unused = np.setdiff1d(np.arange(len(sheet.ids)), sheet.rows.drop_null())
-    extra = listed(sheet.ids.take(unused).to_pylist())
+    unused = sheet.ids.filter(pc.invert(pc.is_in(sheet.ids, sheet.ids.take(sheet.rows))))
+    extra = listed(unused.to_pylist())
     if sheet.rows.null_count:
         absent = names.filter(sheet.rows.is_null()).to_pylist()
         msg = (

@@ -38,6 +38,8 @@ class Choice:
             "each other, and finer clusters would still fit better."
         )
         notes = [resolution] if chosen.is_resolution else []
+        if chosen.k == 1 < ks[-1]:
+            notes.append("No split stands clear of noise; to look for faint groups, give `k`.")
         return cls(chosen.k, ks, "Penalised ICL", at(chosen.curve.score, ks), rule, notes)
 
     @classmethod

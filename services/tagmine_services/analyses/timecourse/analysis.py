@@ -90,7 +90,7 @@ class Timecourse(Analysis[TimecourseParams]):
             matrix = log_cpm(matrix, data.effective_sizes(params.normalization), PRIOR_COUNT)
             all_zero = data.totals == 0
         experiments = examine(design, matrix, params, self.seed, between(progress, 0, 0.25))
-        screening = screen(experiments, params, all_zero, design.replicate_noise(matrix[~all_zero]))
+        screening = screen(experiments, params, all_zero, design.replicate_noise(matrix, ~all_zero))
         genes = self._features(experiments, screening)
         best, agreement = self._cluster(genes, between(progress, 0.35, 0.95))
         confidences = confidence(Observations(genes), best.labels, best.k)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagmine_core.arrays import Floats, Ints
-from tagmine_core.clustering.profiles import cluster_means
+from tagmine_core.arrays import Floats, Ints, Mask
+from tagmine_core.clustering.profiles import cluster_means, column_means
 from tagmine_core.timecourse.series import Series
 from tagmine_services.analyses.timecourse.params import PAPER_PERIODS, Period, TimecourseParams
 from tagmine_services.datasets.selection import Selection
@@ -83,14 +83,16 @@ class Design:
         parts = np.split(means, np.cumsum([len(times) for times in self.times])[:-1])
         return [Series(times, part.T.copy()) for times, part in zip(self.times, parts, strict=True)]
 
-    def replicate_noise(self, matrix: Floats) -> float:
+    def replicate_noise(self, matrix: Floats, genes: Mask) -> float:
         """Return the mean variance of a gene's average at one time; infinite without replicates."""
-        n_points = len(self.point_names)
-        means = cluster_means(matrix.T, self.point_of_sample, n_points)
-        freedom = np.count_nonzero(~np.isnan(matrix)) - np.count_nonzero(~np.isnan(means))
-        squares = np.nansum((matrix.T - means[self.point_of_sample]) ** 2)
-        share = np.mean(1 / np.bincount(self.point_of_sample))
-        return float(share * squares / freedom) if freedom > 0 else np.inf
+        n_replicates = np.bincount(self.point_of_sample)
+        squares, freedom = 0.0, 0
+        for point in np.flatnonzero(n_replicates > 1):
+            replicates = matrix[np.ix_(genes, self.point_of_sample == point)].T
+            means = column_means(replicates)
+            squares += np.nansum((replicates - means) ** 2)
+            freedom += int(np.isfinite(replicates).sum() - np.isfinite(means).sum())
+        return float(np.mean(1 / n_replicates) * squares / freedom) if freedom else np.inf
 
     def known_periods(self, params: TimecourseParams) -> dict[str, float | None]:
         """Return the periods that the user or the preset gives, by experiment."""

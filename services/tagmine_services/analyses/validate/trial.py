@@ -67,7 +67,7 @@ class Trial:
             distance, transform = self._common("distance"), self._common("transform")
         if transform is None and data.kind == "values":
             used = [candidate.job.params.get("transform") for candidate in self.candidates]
-            transform = next((one for one in used if one in CENTRINGS), None)
+            transform = next((one for one in CENTRINGS if one in used), None)
         as_counts = data.kind == "counts" and transform is None
         usual: DistanceName = "aitchison" if as_counts else "euclidean"
         normalization = self.params.normalization or self._common("normalization") or "tmm"

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import subprocess
 import sys
 import traceback
 from pathlib import Path
@@ -77,5 +78,8 @@ if __name__ == "__main__":
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
     # In-process races give each side one thread. This has to be set before numpy loads.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-    if failed_suites := run_suites(parser.parse_args().suites or SUITES):
+    chosen = parser.parse_args().suites or SUITES
+    # Otherwise a service would compile in the background of its first measurements.
+    subprocess.run([sys.executable, "-m", "tagmine_cli", "compile"], check=True)
+    if failed_suites := run_suites(chosen):
         sys.exit(f"These suites did not finish: {', '.join(failed_suites)}.")

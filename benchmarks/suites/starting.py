@@ -40,7 +40,6 @@ def seconds_of(*command, runs=3, **variables):
 
 
 def run():
-    subprocess.run([TAGMINE, "compile"], check=True, capture_output=True)
     small = (TAGMINE, "run", TABLE, "--out", "results")
     yield Race(
         "`tagmine run` on the example table: service, clusters, figures and report",

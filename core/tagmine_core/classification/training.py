@@ -101,7 +101,7 @@ def chi_square(scores: Floats, labels: Ints) -> Floats:
 
     Scaling by the column's own variance, not Poisson's, keeps abundant genes from always winning.
     """
-    members = memberships(labels, labels.max() + 1)
+    members = memberships(labels, int(labels.max()) + 1)
     return np.asarray((1 / members.sum(axis=0)) @ (members.T @ scores) ** 2)
 
 

@@ -33,7 +33,7 @@ def merits_without(
     """Cluster without `columns` at each k, and return their terms of the figure of merit."""
     rest = data.columns(np.delete(np.arange(data.matrix.shape[1]), columns))
     usable = rest.usable
-    fitted = range(ks.start, min(ks.stop, usable.sum()))
+    fitted = range(ks.start, min(ks.stop, int(usable.sum())))
     labels = np.full((len(ks), len(usable)), -1)
     if fitted:
         swept = method(rest.rows(usable)).sweep(fitted, seed, starts, progress)

@@ -49,7 +49,7 @@ class Comparison:
 
         def n_near_top(counts: Floats) -> tuple[Floats]:
             top = (counts * (within / self.sizes)).max(axis=0)
-            return ((within & (counts + 1 >= self.sizes / 5 * top)).sum(axis=0),)
+            return ((within & (counts + 1 >= self.sizes / 5 * top)).sum(axis=0, dtype=float),)
 
         return np.asarray(in_blocks(n_near_top, unreported, self.counts)[0] == 1)
 

@@ -51,7 +51,7 @@ class Model(ABC):
     @abstractmethod
     def deviance(self, counts: Floats, means: Floats, dispersion: Floats) -> Floats: ...
 
-    def inflation(self, means: Floats, dispersion: Floats) -> Floats:
+    def inflation(self, means: Floats, dispersion: Floats | float) -> Floats:
         return 1 + dispersion * self.exposure(means)
 
     def fit(self, counts: Floats, dispersion: Floats) -> Fit:
@@ -110,7 +110,7 @@ class NegativeBinomial(Model):
         return 2 * (poisson - (counts + shape) * np.log((counts + shape) / (means + shape)))
 
     @staticmethod
-    def log_probability(counts: Floats, means: Floats, dispersion: Floats) -> Floats:
+    def log_probability(counts: Floats, means: Floats, dispersion: Floats | float) -> Floats:
         shape, odds = 1 / dispersion, dispersion * means
         ways = gammaln(counts + shape) - gammaln(shape) - gammaln(counts + 1)
         return np.asarray(ways + counts * np.log(odds) - (counts + shape) * np.log(1 + odds))

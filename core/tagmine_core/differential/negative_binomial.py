@@ -41,7 +41,7 @@ def nb_exact(comparison: Comparison, progress: Progress) -> Outcome:
 
     def test_block(counts: Floats, dispersion: Floats) -> tuple[Floats]:
         sums = _sums_at_equal_size(model, counts, dispersion, is_first)
-        return (_exact_p(sums, is_first.sum(), (~is_first).sum(), dispersion),)
+        return (_exact_p(sums, int(is_first.sum()), int((~is_first).sum()), dispersion),)
 
     dispersion = np.maximum(full.dispersion, TRACE)
     (p,) = in_blocks(test_block, between(progress, 0.4, 1), counts, dispersion)

@@ -61,7 +61,7 @@ class Differential(Analysis[DifferentialParams]):
         lopsided = comparison.dominated_by_one_library() & (layout.group_sizes.min() > 1)
         summary, has_p = self._summary(changes, outcome), outcome.p is not None
         notes = [
-            *wording.cautions(self._test, layout, outcome, (lopsided & changes.called).sum()),
+            *wording.cautions(self._test, layout, outcome, int((lopsided & changes.called).sum())),
             *self._preparation_notes(),
         ]
         return Result(

@@ -127,7 +127,7 @@ class Trial:
         if self.classes is None:
             return None
         rows = np.flatnonzero(self.classes >= 0)
-        shape = len(self.classes), max(self.classes.max(), 0) + 1
+        shape = len(self.classes), int(self.classes.max(initial=0)) + 1
         return csr_array((np.ones(len(rows), dtype=bool), (rows, self.classes[rows])), shape=shape)
 
     @cached_property

@@ -1,6 +1,6 @@
 """The classifiers that come from scikit-learn, which is slow to import."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def support_vectors(task: Task) -> Iterator[Floats]:
     from sklearn.svm import SVC
 
     n_rows, n_attributes = task.train.shape
-    kernel: Callable[[Floats, Floats], Floats] = np.inner if n_attributes > n_rows else _gaussian
+    kernel = _linear if n_attributes > n_rows else _gaussian
     train, queries = in_row_space(task.train, task.queries)
     blocks = np.array_split(queries, 1 + len(queries) * n_rows // BLOCK_CELLS)
     # One matrix product for all labellings is much faster than the solver's own kernel.
@@ -44,6 +44,10 @@ def support_vectors(task: Task) -> Iterator[Floats]:
             yield np.outer(margins(sides[1]), [0, MARGIN])
         else:
             yield MARGIN * np.column_stack([margins(side) for side in sides])
+
+
+def _linear(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.inner(a, b))
 
 
 def _gaussian(a: Floats, b: Floats) -> Floats:

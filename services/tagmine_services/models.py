@@ -1,6 +1,11 @@
 """The base of everything that users send as JSON."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
+
+Request = dict[str, Any]
+"""A job request as JSON, with its defaults filled in."""
 
 
 class RequestModel(BaseModel):

@@ -38,7 +38,8 @@ def find_markers(typed: Sequence[str], data: Selection, usable: Mask) -> Markers
     for name in sorted(in_file):
         if rows := [place[row] for row in in_file[name] if row in place]:
             numbers[name] = next((marker_of[row] for row in rows if row in marker_of), len(found))
-            found += [name] * (numbers[name] == len(found))
+            if numbers[name] == len(found):
+                found.append(name)
             marker_of = dict.fromkeys(rows, numbers[name]) | marker_of
     statuses = [
         "found" if number >= 0 else "filtered" if name in in_file else "unknown"

@@ -115,8 +115,8 @@ class Space:
         matrix = transformed(self.data, self.transform, self.normalization)
         if self.axis == "samples":
             # Once transformed, features without a count would only make samples look alike.
-            as_stored = self.transform in ("none", *CENTRINGS) and not self.metric.reads_counts
-            matrix = (matrix if as_stored else matrix[self.data.totals > 0]).T
+            keeps_all = self.transform in ("none", *CENTRINGS) and not self.metric.reads_counts
+            matrix = (matrix if keeps_all else matrix[self.data.totals > 0]).T
         points = np.ascontiguousarray(matrix[self.kept])
         if self.distance == "aitchison":
             is_features = self.axis == "features"

@@ -10,6 +10,7 @@ from tagmine_core.arrays import Floats, Ints
 from tagmine_core.tags.codes import LONGEST_TAG, pack
 from tagmine_services.datasets.dataset import Content
 from tagmine_services.datasets.selection import Selection
+from tagmine_services.datasets.text import characters
 from tagmine_services.errors import InputError, listed
 
 NLAIII = "CATG"
@@ -49,9 +50,7 @@ class Tags:
         length = int(np.bincount(lengths)[1:].argmax()) + 1
         rows = np.flatnonzero(lengths == length)
         texts = texts.take(rows)
-        letters = np.frombuffer(texts.buffers()[2], np.uint8, len(rows) * length).reshape(
-            -1, length
-        )
+        letters = np.frombuffer(characters(texts), np.uint8).reshape(-1, length)
         notes = []
         if length >= SHORT_TAG + len(anchor) and pc.all(pc.starts_with(texts, anchor)).as_py():
             letters = letters[:, len(anchor) :]

@@ -9,12 +9,13 @@ import sqlalchemy as sa
 
 from tagmine_core.errors import UnsuitableDataError
 from tagmine_core.progress import Progress
+from tagmine_services import references
 from tagmine_services.analyses.base import ShardedAnalysis
 from tagmine_services.database import blobs
 from tagmine_services.database.connection import OUTAGES, Database
 from tagmine_services.database.schema import jobs, needs, shards
 from tagmine_services.errors import InputError, JobFailedError, ServiceError
-from tagmine_services.jobs import ending, parts, queue, references
+from tagmine_services.jobs import ending, parts, queue
 from tagmine_services.jobs.planning import COMBINE, Plan, analysis_for, planned
 from tagmine_services.jobs.queue import Claim
 from tagmine_services.results import packing

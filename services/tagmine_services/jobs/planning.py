@@ -10,7 +10,8 @@ from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.errors import InputError
 from tagmine_services.jobs.faults import refusal
-from tagmine_services.jobs.requests import REQUEST_MODELS, Request
+from tagmine_services.jobs.requests import REQUEST_MODELS
+from tagmine_services.models import Request
 from tagmine_services.results.stored import StoredInputs
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tagmine_services.database.connection import Clock, Database
 from tagmine_services.database.schema import Moment, jobs, now, projects, shards
 from tagmine_services.jobs.planning import Step
-from tagmine_services.jobs.requests import Request
+from tagmine_services.models import Request
 
 STAGES = {"check": "checking", "run": "running", "part": "running", "combine": "combining"}
 

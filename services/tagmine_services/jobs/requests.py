@@ -17,10 +17,7 @@ from tagmine_services.analyses.base import Analysis
 from tagmine_services.analyses.registry import ANALYSES
 from tagmine_services.datasets.selection import Select
 from tagmine_services.limits import limits
-from tagmine_services.models import RequestModel
-
-Request = dict[str, Any]
-"""A job request as JSON, with its defaults filled in."""
+from tagmine_services.models import Request, RequestModel
 
 STAND_IN_K = 2
 

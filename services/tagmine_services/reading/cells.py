@@ -125,12 +125,12 @@ class NumberReader:
 
 def narrowed(numbers: Numbers) -> Numbers:
     """Return `numbers` as int32 if that loses nothing."""
+    first = numbers[..., :_FIRST_FEW]  # decimals show early
     with np.errstate(invalid="ignore"):
-        for some in (numbers[..., :_FIRST_FEW], numbers):  # decimals show early
-            whole = some.astype(np.int32, copy=False)
-            if whole is not some and not np.array_equal(whole, some):
-                return numbers
-    return whole
+        if numbers.dtype == np.int32 or not np.array_equal(first.astype(np.int32), first):
+            return numbers
+        whole = numbers.astype(np.int32)
+    return whole if np.array_equal(whole, numbers) else numbers
 
 
 def first_cells(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pyarrow as pa
 
@@ -46,10 +47,9 @@ def read_dataset(
 def _read_tables(files: Sequence[Source], options: ReadOptions, in_sheet: set[str]) -> list[Table]:
     first = read_table(files[0], options, in_sheet)
     tables, n_samples = [first], first.samples.num_rows
+    read_next = partial(read_table, options=options, in_sheet=in_sheet, first=first)
     with ThreadPoolExecutor(THREADS) as threads:
-        for table in threads.map(
-            lambda file: read_table(file, options, in_sheet, first), files[1:]
-        ):
+        for table in threads.map(read_next, files[1:]):
             n_samples += table.samples.num_rows
             require_size(table.features.num_rows, n_samples, table.file_name)
             tables.append(table)

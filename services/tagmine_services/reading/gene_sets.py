@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tagmine_services.errors import InputError, listed
 from tagmine_services.reading.gene_ontology import MEMBER_WEIGHT, read_annotations
-from tagmine_services.reading.grid import Grid, grids_of, split_line
+from tagmine_services.reading.grid import Grid, count, grids_of, split_line
 from tagmine_services.reading.header import Shape, names_ids, plain
 from tagmine_services.reading.source import Source, require_within
 
@@ -56,8 +56,8 @@ def read_gene_sets(file: Source, ontology: Source | None) -> tuple[pa.Table, lis
 
 def _read_sets(grid: Grid) -> tuple[pa.Table, list[str]]:
     # The lines of a GMT differ in length, which hides its tabs from the search for a delimiter.
-    delimiter = "\t" if 2 * grid.text.count(b"\t") >= grid.n_lines - 1 else grid.delimiter
-    n_cells = grid.text.count(delimiter.encode()) + grid.n_lines
+    delimiter = "\t" if 2 * count(grid.text, "\t") >= grid.n_lines - 1 else grid.delimiter
+    n_cells = count(grid.text, delimiter) + grid.n_lines
     require_within("cells", n_cells, grid.file_name, weight=MEMBER_WEIGHT)
     rows = _rows(grid, delimiter)
     # Sets of numeric ids look much the same, but no id is 0.

@@ -25,10 +25,11 @@ def pieces(grid: Grid, line: int, n_columns: int) -> Iterator[tuple[int, bytes]]
             end = _after_lines(grid, start, n_lines)
         n_quotes = count(text[start:end], '"') if grid.has_quotes else 0
         for _ in range(_MOST_LINES_IN_A_CELL):
-            if n_quotes % 2:
-                further = _after_lines(grid, end, 1)
-                n_quotes += count(text[end:further], '"')
-                end, n_lines = further, n_lines + 1
+            if n_quotes % 2 == 0:
+                break
+            further = _after_lines(grid, end, 1)
+            n_quotes += count(text[end:further], '"')
+            end, n_lines = further, n_lines + 1
         piece = grid.text[start : end - grid.text.endswith(b"\n", 0, end)]
         if rows := _unpadded(grid, piece).rstrip(b"\n"):
             yield line, rows

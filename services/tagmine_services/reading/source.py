@@ -6,7 +6,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import BinaryIO
 
 from bs4.dammit import UnicodeDammit
@@ -44,10 +44,11 @@ class Source:
         """Return the file's bytes, gunzipped."""
         try:
             # Past a modest size the bytes are first counted, so that a bomb costs no memory.
-            pieces = list(islice(self._pieces(), _MODEST_PIECES))
-            if len(pieces) < _MODEST_PIECES:
-                return b"".join(pieces)
-            size = sum(map(len, self._pieces()))
+            pieces = self._pieces()
+            first = list(islice(pieces, _MODEST_PIECES))
+            if len(first) < _MODEST_PIECES:
+                return b"".join(first)
+            size = sum(map(len, chain(first, pieces)))
             return self._open().read(size)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             msg = f"{self.name!r} is a truncated or damaged gzip file; copy or download it again."

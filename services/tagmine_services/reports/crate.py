@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from tagmine_services.errors import ConflictError
 from tagmine_services.figures.render import render, themed
-from tagmine_services.jobs.references import mentions
+from tagmine_services.references import mentions
 from tagmine_services.reports.page import report_page
 from tagmine_services.reports.study import Study, request_of
 from tagmine_services.results.formats import encode

@@ -1,6 +1,6 @@
 """Refusing, at submission, a classification that would fail or mislead."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ from tagmine_services.analyses.base import FinishedJob, Inputs
 from tagmine_services.analyses.classification.problem import Problem
 from tagmine_services.datasets.selection import Select
 from tagmine_services.datasets.sheets import match_name
+from tagmine_services.datasets.transforms import require_suited
 from tagmine_services.errors import InputError, listed
 from tagmine_services.limits import limits
+from tagmine_services.references import jobs_named
 
 MOST_CLASSES = 100
 MOST_CELLS = 20_000_000
@@ -41,8 +43,7 @@ def checked_defaults(problem: Problem, inputs: Inputs, n_labellings: int) -> dic
 
 def _check_description(problem: Problem) -> None:
     params = problem.params
-    if problem.transform != "none":
-        problem.data.require_counts(f"The transform {problem.transform!r}")
+    require_suited(problem.data, problem.transform)
     for name in params.classifiers:
         if CLASSIFIERS[name].takes_counts:
             problem.data.require_counts(f"The classifier {name!r}")
@@ -139,7 +140,7 @@ def refuse_picked_genes(
     problem: Problem, select: Select, job: Callable[[str], FinishedJob]
 ) -> None:
     """Refuse genes that were picked by the samples' labels, however many jobs lie in between."""
-    pending, seen = set(_job_ids(select.model_dump())), set()
+    pending, seen = jobs_named(select.model_dump()), set()
     while pending and problem.axis == "samples":
         source = job(pending.pop())
         classifies_samples = (source.analysis, source.params.get("axis")) == ("classify", "samples")
@@ -151,18 +152,7 @@ def refuse_picked_genes(
             )
             raise InputError(msg)
         seen.add(source.id)
-        pending |= set(_job_ids([source.select.model_dump(), dict(source.params)])) - seen
-
-
-def _job_ids(value: object, key: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        for inner, item in value.items():
-            yield from _job_ids(item, inner)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _job_ids(item, key)
-    elif isinstance(value, str) and key in ("job", "clustering", "clusterings"):
-        yield value
+        pending |= (jobs_named(source.select.model_dump()) | jobs_named(dict(source.params))) - seen
 
 
 def _has(problem: Problem, label: np.intp) -> str:

@@ -63,8 +63,13 @@ class ChooseK(ShardedAnalysis[ChooseKParams]):
         if rows.are_counts:
             bound = f"the likelihood cannot judge so many clusters of {n_rows:,} {self.params.axis}"
             rows.check_k("k_min", self.params.k_min, most_scored(n_rows), bound)
-        filled = {"method": rows.method_name, "k_max": k_max, "restarts": self.restarts}
-        return self.params.model_copy(update=filled | {"transform": rows.transform})
+        filled = {
+            "method": rows.method_name,
+            "k_max": k_max,
+            "restarts": self.restarts,
+            "transform": rows.transform,
+        }
+        return self.params.model_copy(update=filled)
 
     def plan(self) -> list[range]:
         seconds = sum(curve.seconds(*self.rows.shape) for curve in self._curves.values())

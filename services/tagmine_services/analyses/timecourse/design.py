@@ -140,14 +140,16 @@ def _time_column(data: Selection) -> str:
     named, spelt, too_short = [], [], []
     for column in [*others, sample_column]:
         texts = [text or "" for text in data.column("samples", column)]
-        if as_times(texts) is not None:
-            is_named = TIME_NAME.fullmatch(column.lower().replace("_", " "))
-            if len(set(texts)) < FEWEST_TIMES:
-                too_short += [column] if is_named else []
-            elif is_named:
-                named.append(column)
-            elif as_numbers(texts) is None or column == sample_column:
-                spelt.append(column)
+        if as_times(texts) is None:
+            continue
+        has_enough = len(set(texts)) >= FEWEST_TIMES
+        is_named = TIME_NAME.fullmatch(column.lower().replace("_", " "))
+        if is_named and has_enough:
+            named.append(column)
+        elif is_named:
+            too_short.append(column)
+        elif has_enough and (as_numbers(texts) is None or column == sample_column):
+            spelt.append(column)
     named.sort(key=lambda column: not column.lower().startswith("time"))
     if found := named + spelt + too_short:
         return str(found[0])

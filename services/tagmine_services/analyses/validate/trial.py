@@ -14,7 +14,7 @@ from tagmine_core.seeds import stream
 from tagmine_services.analyses.base import Inputs
 from tagmine_services.analyses.validate.candidates import Candidate, among
 from tagmine_services.analyses.validate.params import ValidateParams
-from tagmine_services.datasets.matching import Membership, match_gene_sets
+from tagmine_services.datasets.matching import Membership, incidence, match_gene_sets
 from tagmine_services.datasets.selection import Axis, Selection, across
 from tagmine_services.datasets.space import DistanceName, Space, with_data
 from tagmine_services.datasets.transforms import CENTRINGS
@@ -120,15 +120,13 @@ class Trial:
     @cached_property
     def annotations(self) -> "csr_array[np.bool_] | None":
         """Rows by gene sets, or else by the label's classes."""
-        from scipy.sparse import csr_array
-
         if self.membership:
             return self.membership.matrix
         if self.classes is None:
             return None
         rows = np.flatnonzero(self.classes >= 0)
         shape = len(self.classes), int(self.classes.max(initial=0)) + 1
-        return csr_array((np.ones(len(rows), dtype=bool), (rows, self.classes[rows])), shape=shape)
+        return incidence(rows, self.classes[rows], shape)
 
     @cached_property
     def folds(self) -> list[Ints]:

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tagmine_services.errors import InputError, listed
-from tagmine_services.jobs.requests import Request
+from tagmine_services.models import Request
 
 # Each key that can name a job, and what that job has to give.
 WANTED = {
@@ -42,6 +42,12 @@ def mentions(request: Request) -> list[tuple[str, str]]:
     found: list[tuple[str, str]] = []
     replaced(request, lambda key, value: found.append((key, value)))
     return found
+
+
+def jobs_named(request: Request) -> set[str]:
+    """Return the jobs that a request names for more than their k or their dataset."""
+    keys = WANTED.keys() - TAKEN_FROM_SUMMARY
+    return {value for key, value in mentions(request) if key in keys}
 
 
 def names_upload(key: str, value: str) -> bool:
